@@ -1,0 +1,34 @@
+"""Boxes as parallel arrays. Corners are x1, y1, x2, y2 in pixels, with edges between pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True, slots=True)
+class Detections:
+    """What a model found in one frame, best first: N×4 corners, N scores, N class indices."""
+
+    xyxy: Floats
+    scores: Floats
+    classes: Ints
+
+
+def to_xywh(xyxy: Floats) -> Floats:
+    return np.concatenate([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]], axis=1)
+
+
+def to_xyxy(xywh: Floats) -> Floats:
+    return np.concatenate([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]], axis=1)
+
+
+def clip(xyxy: Floats, size_wh: tuple[int, int]) -> Floats:
+    return np.minimum(np.maximum(xyxy, 0), np.array(size_wh * 2, np.float32))
+
+
+def areas(xyxy: Floats) -> Floats:
+    return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])

@@ -1,0 +1,24 @@
+"""Progress and notes, on stderr, so that stdout holds results alone."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+T = TypeVar("T")
+
+
+def progress(items: Iterable[T] | None, doing: str, **options: Any) -> "tqdm[T]":
+    """Return a bar that appears after two seconds, and is sparing when stderr is a log."""
+    interval = 0.2 if sys.stderr.isatty() else 15
+    return tqdm(items, desc=doing, delay=2, mininterval=interval, maxinterval=60, **options)
+
+
+def note(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -1,0 +1,39 @@
+"""Typed JSON files, and the hashes that tie one step's output to the next."""
+
+import hashlib
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from flawline.core.errors import FlawlineError
+
+
+class Record(BaseModel):
+    """A JSON file that one step writes and a later one reads."""
+
+    @classmethod
+    def read(cls, path: Path, made_by: str) -> Self:
+        """Read the file; `made_by` is the command to name if it is missing or damaged."""
+        remedy = f"`flawline {made_by}` writes it"
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except OSError as error:
+            raise FlawlineError(f"{path}: {error.strerror}; {remedy}") from error
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = " ".join([".".join(map(str, fault["loc"])), fault["msg"]]).strip()
+            raise FlawlineError(f"{path} is damaged ({cause}); {remedy}") from error
+
+    def write(self, path: Path) -> None:
+        path.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def short_hash(content: bytes) -> str:
+    """Return the 16 hex digits by which images, datasets and bundles are known."""
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Readers, audit, split, and the sample generator."""

@@ -1,0 +1,1 @@
+"""What runs on a line: bundle, engine and Inspector. Imports no training library."""
