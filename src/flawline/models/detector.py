@@ -1,0 +1,109 @@
+"""What every model is: a table of layers that ends in an Ultralytics detection head."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+
+import torch
+from torch import Tensor, nn
+from ultralytics.nn.modules import Concat, Detect
+from ultralytics.nn.tasks import DetectionModel
+from ultralytics.utils.loss import v8DetectionLoss
+from ultralytics.utils.torch_utils import initialize_weights
+
+from flawline.core.params import BoxLossName, ModelParams
+from flawline.models.box_loss import BoxLoss
+
+PREVIOUS = -1
+STRIDES = (8, 16, 32)
+
+
+# Ultralytics picks the class branch from `Detect.legacy`, which each YAML it parses overwrites.
+class DenseDetect(Detect):
+    """The head of YOLOv8: full 3×3 convolutions in the class branch."""
+
+    legacy = True
+
+
+class DepthwiseDetect(Detect):
+    """The head of YOLO11: depthwise-separable convolutions in the class branch."""
+
+    legacy = False
+
+
+class LayerTable:
+    """Layers in the order they run. Each method returns the index of the last layer it added."""
+
+    def __init__(self) -> None:
+        self.layers: list[nn.Module] = []
+        self.read_later: set[int] = set()
+
+    def add(self, layer: nn.Module, source: int | list[int] = PREVIOUS) -> int:
+        """Add a layer that reads one earlier output, or a list of them."""
+        index = len(self.layers)
+        # What Ultralytics' forward pass and profiler look for on a layer.
+        size = sum(parameter.numel() for parameter in layer.parameters())
+        vars(layer).update(i=index, f=source, type=type(layer).__name__, np=size)
+        self.layers.append(layer)
+        self.read_later |= set(source if isinstance(source, list) else [source]) - {PREVIOUS}
+        return index
+
+    def chain(self, *layers: nn.Module) -> int:
+        """Add layers that each read the one before."""
+        for layer in layers:
+            self.add(layer)
+        return len(self.layers) - 1
+
+    def join(self, resize: nn.Module, other: int) -> int:
+        """Resize the latest output, and concatenate it with the output of layer `other`."""
+        self.add(resize)
+        return self.add(Concat(), [PREVIOUS, other])
+
+
+class Detector(DetectionModel):
+    """A detector with random weights, from a table whose last layer is the head.
+
+    It takes float images in 0..1, NCHW, with sides that are multiples of 32. In training mode,
+    `loss(batch)` returns the (box, class, DFL) losses times the batch size, and a dict of the
+    same per image for logging. `trunk.trunk_stages` gives the layers of a timm backbone.
+    """
+
+    default_box_loss: BoxLossName = "ciou"
+
+    def __init__(
+        self,
+        table: LayerTable,
+        params: ModelParams,
+        channels: int,
+        strides: Sequence[int] = STRIDES,
+    ) -> None:
+        # The parent's constructor parses a YAML, which can name only Ultralytics' own layers.
+        super(DetectionModel, self).__init__()
+        self.params = params
+        self.channels = channels
+        self.model = nn.Sequential(*table.layers)
+        self.save = sorted(table.read_later)
+        self.args = SimpleNamespace(box=7.5, cls=0.5, dfl=1.5)
+        self.stride = self.head.stride = torch.tensor(strides, dtype=torch.float32)
+        self.head.bias_init()
+        initialize_weights(self)
+
+    @property
+    def head(self) -> Detect:
+        return self.model[-1]
+
+    def init_criterion(self) -> v8DetectionLoss:
+        criterion = v8DetectionLoss(self)
+        name = self.params.box_loss or self.default_box_loss
+        criterion.bbox_loss = BoxLoss(name, self.params, self.head.reg_max)
+        return criterion
+
+
+def dense_predictions(model: Detector, images: Tensor) -> Tensor:
+    """Return B × (4 + classes) × anchors from a model in eval mode, fused or not, before NMS.
+
+    The rows are centre x, centre y, width and height in input pixels, then a score per class.
+    """
+    if model.training:
+        raise ValueError("dense predictions need a model in eval mode")
+    predictions, _raw_maps = model(images)
+    return predictions
