@@ -7,6 +7,8 @@ SWITCHES = {
     "YOLO_OFFLINE": "true",
     "YOLO_AUTOINSTALL": "false",
     "YOLO_VERBOSE": "false",
+    # Importing Ultralytics writes a settings file, which must not be the user's own.
+    "YOLO_CONFIG_DIR": f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/flawline",
     "ULTRALYTICS_SAFE_LOAD": "true",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
