@@ -84,6 +84,8 @@ class Detector(DetectionModel):
         self.save = sorted(table.read_later)
         self.args = SimpleNamespace(box=7.5, cls=0.5, dfl=1.5)
         self.stride = self.head.stride = torch.tensor(strides, dtype=torch.float32)
+        # Otherwise the head keeps its anchors, and any made in inference mode break an export.
+        self.head.dynamic = True
         self.head.bias_init()
         initialize_weights(self)
 

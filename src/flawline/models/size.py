@@ -54,7 +54,9 @@ def count_gflops(
 def model_size(params: ModelParams, classes: int) -> ModelSize:
     """Measure the fused model on a 640 × 640 colour image."""
     model = build_model(params, classes).eval().fuse(verbose=False)
-    return ModelSize(params.name, count_parameters(model), round(count_gflops(model), 2))
+    # Counting needs only shapes, which the meta device gives without doing the arithmetic.
+    gflops = count_gflops(model.to("meta"))
+    return ModelSize(params.name, count_parameters(model), round(gflops, 2))
 
 
 def model_table(classes: int) -> list[ModelSize]:
