@@ -32,3 +32,8 @@ def clip(xyxy: Floats, size_wh: tuple[int, int]) -> Floats:
 
 def areas(xyxy: Floats) -> Floats:
     return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
+
+
+def rescale(xyxy: Floats, from_wh: tuple[int, int], to_wh: tuple[int, int]) -> Floats:
+    """Move boxes from one size of a picture to another."""
+    return xyxy * np.array([to_wh[0] / from_wh[0], to_wh[1] / from_wh[1]] * 2, np.float32)

@@ -91,6 +91,10 @@ def to_8_bits(frame: Frame, white_level: int | None) -> Frame:
     return cv2.convertScaleAbs(frame, alpha=255 / white_level)
 
 
+def encode_image(frame: Frame, suffix: str, *options: int) -> bytes:
+    """Return a frame in the format that the suffix names; `options` are OpenCV's."""
+    return cv2.imencode(suffix, frame, options)[1].tobytes()
+
+
 def write_image(path: Path, frame: Frame, *options: int) -> None:
-    """Write a frame in the format that the suffix names; `options` are OpenCV's."""
-    path.write_bytes(cv2.imencode(path.suffix, frame, options)[1].tobytes())
+    path.write_bytes(encode_image(frame, path.suffix, *options))

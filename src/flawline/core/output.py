@@ -29,6 +29,10 @@ def output_folder(
     """
     out = out.resolve()
     refuse_overlap(out, inputs)
+    if Path.cwd().is_relative_to(out):
+        raise FlawlineError(
+            f"{out} holds the working folder, and would be replaced; choose another"
+        )
     _refuse_foreign(out, step)
     out.parent.mkdir(parents=True, exist_ok=True)
     scratch = out.with_name(f".{out.name}.{secrets.token_hex(4)}.partial")
@@ -69,3 +73,9 @@ def _refuse_foreign(out: Path, step: str) -> None:
         raise FlawlineError(
             f"{out} exists and is not an output of `flawline {step}`; choose a new or empty folder"
         )
+
+
+def require_folders(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if not path.is_dir():
+            raise FlawlineError(f"{path}: {'not a' if path.exists() else 'no such'} folder")

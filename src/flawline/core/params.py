@@ -79,7 +79,9 @@ class ModelParams(Section):
     attention: Attention | None = None
     msaf: bool | None = None
     neck: Literal["c3k2", "vov-gscsp"] | None = None
-    neck_depths: Annotated[list[Annotated[int, Field(ge=0, le=8)]], Field(min_length=4, max_length=4)] | None = None
+    neck_depths: (
+        Annotated[list[Annotated[int, Field(ge=0, le=8)]], Field(min_length=4, max_length=4)] | None
+    ) = None
     backbone: Literal["yolov8n", "mobilenetv3"] | None = None
     ela: bool | None = None
     box_loss: BoxLossName | None = None

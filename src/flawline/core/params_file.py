@@ -16,16 +16,14 @@ PARAMS_FILE = Path("params.yaml")
 KEYS = [f"{section}.{key}" for section, keys in Params().model_dump().items() for key in keys]
 
 
-def load_params(file: Path | None = None, settings: Sequence[str] = ()) -> Params:
-    """Read `file`, or else `./params.yaml` if there is one, and apply the settings on top."""
-    if file is None and PARAMS_FILE.exists():
-        file = PARAMS_FILE
+def resolve_params(file: Path | None = None, settings: Sequence[str] = ()) -> Params:
+    """Return the defaults, with the file over them and the settings over that."""
     tree = read_yaml(file) if file else None
     if not isinstance(tree, dict | None):
         raise FlawlineError(f"{file}: expected sections such as `train:`, with keys below them")
     # A section whose keys are all commented out reads as None.
     tree = {name: {} if keys is None else keys for name, keys in (tree or {}).items()}
-    changes = parse_settings(settings)
+    changes = _parse_settings(settings)
     for (section, key), value in changes.items():
         if isinstance(tree.setdefault(section, {}), dict):
             tree[section][key] = value
@@ -41,7 +39,7 @@ def load_params(file: Path | None = None, settings: Sequence[str] = ()) -> Param
         raise FlawlineError(list_faults("bad params", list(faults.values()))) from error
 
 
-def parse_settings(settings: Sequence[str]) -> dict[tuple[str, str], Any]:
+def _parse_settings(settings: Sequence[str]) -> dict[tuple[str, str], Any]:
     """Return each `section.key=value` as {(section, key): value}, the value read as YAML."""
     changes = {}
     for setting in settings:

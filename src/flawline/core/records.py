@@ -1,6 +1,8 @@
-"""Typed JSON files, and the hashes that tie one step's output to the next."""
+"""Typed JSON and CSV files, and the hashes that tie one step's output to the next."""
 
+import csv
 import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -29,9 +31,18 @@ class Record(BaseModel):
         path.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def write_csv(
+    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, str | float]]
+) -> None:
+    """Write a table in which no text can be taken for a spreadsheet's formula."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        table = csv.DictWriter(file, columns)
+        table.writeheader()
+        table.writerows({key: _as_text(cell) for key, cell in row.items()} for row in rows)
+
+
+def _as_text(cell: str | float) -> str | float:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def short_hash(content: bytes) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from flawline.core.images import Frame
+from flawline.core.images import Frame, encode_image
 
 THUMBNAIL_PX = 360
 
@@ -36,5 +36,5 @@ def thumbnail(frame: Frame) -> str:
     scale = min(1, THUMBNAIL_PX / max(height, width))
     size_wh = (max(1, round(width * scale)), max(1, round(height * scale)))
     small = cv2.resize(frame, size_wh, interpolation=cv2.INTER_AREA)
-    jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
+    jpeg = encode_image(small, ".jpg", cv2.IMWRITE_JPEG_QUALITY, 85)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

@@ -1,0 +1,77 @@
+# Change a value and run `dvc repro`: only the stages that it affects run again.
+
+data:
+  # The folder of labelled images, or a list of folders. It is only ever read.
+  source: data/sample
+  # Classes that confirm a good part. A model that has one rejects frames without it.
+  good_classes: [good]
+  # A regular expression for the batch or day in an image's path; each stays in one split.
+  group_by: null
+  # The share of images for choosing thresholds, where the source has no split of its own.
+  val_share: 0.15
+  # The share of images for the final measurement, likewise.
+  test_share: 0.2
+
+model:
+  # flawnet, fmv-yolo, emn-net, yolov5n, yolov8n, yolov10n, yolo11n or yolo26n.
+  name: flawnet
+  # true downloads the backbone, if the model has one; or a weights file; or false.
+  pretrained: true
+  # fmv-yolo's attention: c2psa, fca, eca, mca or se. Here and below, null is the model's own.
+  attention: null
+  # Whether fmv-yolo fuses backbone and neck with MSAF.
+  msaf: null
+  # fmv-yolo's neck blocks: c3k2 or vov-gscsp.
+  neck: null
+  # The bottlenecks in each of fmv-yolo's four VoV-GSCSP blocks, such as [1, 1, 1, 1].
+  neck_depths: null
+  # emn-net's backbone: yolov8n or mobilenetv3.
+  backbone: null
+  # Whether emn-net has ELA attention in its neck.
+  ela: null
+  # Any model's box loss: ciou, diou, giou, eiou, siou, wiou, inner-iou, nwd or blend.
+  box_loss: null
+  # CIoU's share of the blend; NWD has the rest.
+  blend_alpha: 0.75
+  # The distance at which NWD's similarity has fallen to 1/e.
+  nwd_constant: 12.8
+  # The unit of that distance: stride or pixel.
+  nwd_units: stride
+
+train:
+  # Passes over the training images; auto is 40 from pretrained weights and 150 without.
+  epochs: auto
+  # A longer schedule is shortened to fit this; null for no limit. 2 suits the sample, 30 real data.
+  minutes: 2
+  # The input's long side, a multiple of 32; auto is the least that keeps small defects visible.
+  imgsz: auto
+  # Images in a step; auto is 8 on a CPU and 32 on a GPU.
+  batch: auto
+  # AdamW's peak rate.
+  learning_rate: 0.003
+  # cpu, cuda or cuda:N; auto takes a GPU if there is one.
+  device: auto
+  # Seeds the starting weights, the order of the images and their augmentation.
+  seed: 0
+
+export:
+  # fp32 or int8; auto takes int8 if it is faster and loses little enough.
+  precision: auto
+  # The most mAP50 that auto lets int8 lose on val: 0.005 is half a point.
+  max_int8_loss: 0.005
+
+gate:
+  # The least mAP50 on the test split.
+  min_map50: 0.5
+  # The most defective parts that may pass, as a share, shown with 95% confidence.
+  max_escape_rate: 0.10
+  # The most good parts that may be rejected, likewise.
+  max_false_reject_rate: 0.10
+  # A challenger must be ahead in mAP50, and with 95% confidence not this far behind.
+  margin: 0.02
+  # Checks to skip: map50, escape_rate, or false_reject_rate for data without good parts.
+  waive: []
+
+registry:
+  # The registered model's name in MLflow, and its experiment's.
+  model_name: flawline

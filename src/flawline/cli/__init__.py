@@ -1,0 +1,45 @@
+"""The `flawline` command. Each command parses, calls one step, and prints."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from flawline import __version__
+from flawline.cli import data, line, model, registry
+from flawline.core.errors import FlawlineError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (data, model, registry, line):
+    app.add_typer(group.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"flawline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """From labelled inspection images to a gated defect detector. Start with `init`."""
+
+
+def main() -> None:
+    # A scheduler's stop then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (FlawlineError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

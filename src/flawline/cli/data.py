@@ -1,0 +1,75 @@
+"""Commands that make a project and its dataset."""
+
+import shlex
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flawline.cli.options import Out, ParamsFile, Settings, read_params
+
+app = typer.Typer()
+
+
+@app.command()
+def init(
+    folder: Path,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="SOURCE", help="Your labelled images; without it, the sample."),
+    ] = None,
+    params_file: ParamsFile = None,
+    settings: Settings = None,
+) -> None:
+    """Make a project in which `dvc repro` runs the flow.
+
+    What --params and --set give is written into its params.yaml.
+    """
+    from flawline.core.params_file import resolve_params
+    from flawline.steps.init import init
+
+    init(folder, data, resolve_params(params_file, settings or ()))
+    print(f"Made a project in {folder}. Next: cd {shlex.quote(str(folder))} && dvc repro")
+    if not shutil.which("flawline"):
+        print("First activate flawline's virtual environment: DVC calls `flawline` by name.")
+
+
+@app.command()
+def sample(
+    out: Path,
+    images: Annotated[int, typer.Option(help="How many frames.")] = 1200,
+    seed: Annotated[int, typer.Option(help="Another seed gives another line.")] = 0,
+    params_file: ParamsFile = None,
+    settings: Settings = None,
+) -> None:
+    """Generate a labelled tablet line, in YOLO form."""
+    from flawline.steps.sample import sample
+
+    read_params(params_file, settings)
+    sample(out, images=images, seed=seed)
+    print(f"Wrote {images:,} frames to {out}.")
+
+
+@app.command()
+def snapshot(out: Out, params_file: ParamsFile = None, settings: Settings = None) -> None:
+    """Copy data.source to where DVC can version it."""
+    from flawline.steps.snapshot import snapshot
+
+    count, changed = snapshot(read_params(params_file, settings).data.source, out)
+    print(f"{count:,} source files, {'now' if changed else 'unchanged,'} in {out}.")
+
+
+@app.command()
+def prepare(
+    out: Out,
+    sources: Annotated[list[Path] | None, typer.Argument(help="By default, data.source.")] = None,
+    params_file: ParamsFile = None,
+    settings: Settings = None,
+) -> None:
+    """Read, audit and split labelled images."""
+    from flawline.steps.prepare import prepare
+
+    params = read_params(params_file, settings).data
+    print(prepare(sources or params.source, out, params).summary())
+    print(f"Report: {out / 'report.html'}")

@@ -1,0 +1,72 @@
+"""Commands that make and measure a model."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flawline.cli.options import Data, Json, Out, ParamsFile, Settings, open_registry, read_params
+
+app = typer.Typer()
+
+
+@app.command()
+def models(
+    classes: Annotated[int, typer.Option(min=1, max=10_000, help="The number of classes.")] = 3,
+    as_json: Json = False,
+    params_file: ParamsFile = None,
+    settings: Settings = None,
+) -> None:
+    """List the models, with their size at 640 px."""
+    read_params(params_file, settings)
+    from flawline.models.size import model_table
+
+    table = model_table(classes)
+    if as_json:
+        print(json.dumps([asdict(row) for row in table]))
+        return
+    print(f"{'name':10}{'parameters':>12}{'GFLOPs':>8}")
+    for row in table:
+        print(f"{row.name:10}{row.parameters:12,}{row.gflops:8.2f}")
+
+
+@app.command()
+def train(
+    dataset: Path, out: Out, params_file: ParamsFile = None, settings: Settings = None
+) -> None:
+    """Train model.name on a dataset, as an MLflow run."""
+    params = read_params(params_file, settings)
+    from flawline.steps.train import train
+
+    with open_registry(params) as registry:
+        trained = train(dataset, out, params.model, params.train, registry.store)
+    print(
+        f"Trained {trained.model.name} for {trained.epochs:g} of {trained.planned_epochs} epochs"
+        f" in {trained.minutes:.1f} minutes: val mAP50 {trained.val_map50:.1%}."
+    )
+
+
+@app.command()
+def export(
+    trained: Path, data: Data, out: Out, params_file: ParamsFile = None, settings: Settings = None
+) -> None:
+    """Make a bundle, choosing its precision and thresholds on val."""
+    params = read_params(params_file, settings)
+    from flawline.steps.export import export
+
+    made = export(trained, data, out, params.export, params.gate)
+    print(f"Bundle {made.bundle} is in {out}, as {made.precision}: {made.reason}.")
+
+
+@app.command()
+def evaluate(
+    bundle: Path, data: Data, out: Out, params_file: ParamsFile = None, settings: Settings = None
+) -> None:
+    """Measure a bundle on the test split."""
+    read_params(params_file, settings)
+    from flawline.steps.evaluate import evaluate
+
+    print(evaluate(bundle, data, out).summary())
+    print(f"Report: {out / 'report.html'}")

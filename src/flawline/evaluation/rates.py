@@ -1,0 +1,77 @@
+"""Escape and false-reject rates, counted in parts, with exact upper bounds."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel
+from scipy.special import betaincinv
+
+from flawline.core.dataset import Split
+
+CONFIDENCE = 0.95
+Flags = NDArray[np.bool_]
+
+
+class Rate(BaseModel):
+    value: float
+    upper: float
+    """One-sided 95% Clopper-Pearson bound, which takes the parts to be independent."""
+    n: int
+
+    @property
+    def errors(self) -> int:
+        return round(self.value * self.n)
+
+
+def upper_bound(errors: ArrayLike, parts: int) -> NDArray[Any]:
+    errors = np.asarray(errors)
+    bound = betaincinv(errors + 1, np.maximum(parts - errors, 1), CONFIDENCE)
+    return np.where(errors < parts, bound, 1.0)
+
+
+def rate_of(wrong: Flags) -> Rate | None:
+    """Return the rate of a flag per part, or None without parts."""
+    if not len(wrong):
+        return None
+    upper = float(upper_bound(wrong.sum(), len(wrong)))
+    return Rate(value=float(wrong.mean()), upper=upper, n=len(wrong))
+
+
+def parts_needed(value: float, limit: float, most: int = 1_000_000) -> int | None:
+    """Return about how many parts bring the bound under `limit` if the rate stays at `value`."""
+    parts = 1
+    while upper_bound(value * parts, parts) > limit:
+        parts = math.ceil(parts * 1.002)
+        if parts > most:
+            return None
+    return parts
+
+
+class Parts:
+    """Turns verdicts on a split's frames into mistakes on its parts.
+
+    A part counts once however many frames show it, and is a mistake if any of them is.
+    """
+
+    def __init__(self, split: Split) -> None:
+        good = {c.id for c in split.categories if c.name in split.info.good_classes}
+        flawed = {note.image_id for note in split.annotations if note.category_id not in good}
+        self.defective: Flags = np.array([image.id in flawed for image in split.images], bool)
+        self._names = np.array([image.part for image in split.images])
+
+    def escapes(self, rejected: Flags) -> Flags:
+        """From a row per frame, return a row per defective part."""
+        return self._any_frame(~rejected, self.defective)
+
+    def false_rejects(self, rejected: Flags) -> Flags:
+        """From a row per frame, return a row per good part."""
+        return self._any_frame(rejected, ~self.defective)
+
+    def _any_frame(self, wrong: Flags, frames: Flags) -> Flags:
+        names, part_of_frame = np.unique(self._names[frames], return_inverse=True)
+        per_part = np.zeros((len(names), *wrong.shape[1:]), bool)
+        rows, *columns = np.nonzero(wrong[frames])
+        per_part[part_of_frame[rows], *columns] = True
+        return per_part

@@ -1,0 +1,88 @@
+"""FlawNet: a pretrained MobileNetV4 under a narrow neck, made of what CPUs run fastest."""
+
+import torch
+from torch import Tensor, nn
+from ultralytics.nn.modules import Conv, Detect
+
+from flawline.core.params import ModelParams
+from flawline.models.detector import Detector, LayerTable
+from flawline.models.stock import upsample
+from flawline.models.trunk import trunk_stages
+
+TRUNK = "mobilenetv4_conv_small.e2400_r224_in1k"
+WIDTH = 64
+
+
+def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1) -> Conv:
+    # ReLU, because it fuses into the convolution and loses least in INT8.
+    return Conv(inputs, outputs, kernel, stride, g=groups, act=nn.ReLU())
+
+
+class Standardise(nn.Module):
+    """Gives each image the brightness and contrast of the photographs that the trunk knows."""
+
+    MEAN, SPREAD = 0.45, 0.225
+    # Keeps the grain of a clean or blank frame from being stretched into defects.
+    LEAST_SPREAD = 0.04
+
+    def forward(self, images: Tensor) -> Tensor:
+        centred = images - images.mean(dim=(1, 2, 3), keepdim=True)
+        variance = (centred * centred).mean(dim=(1, 2, 3), keepdim=True)
+        return centred * (self.SPREAD / (variance + self.LEAST_SPREAD**2).sqrt()) + self.MEAN
+
+
+class Context(nn.Module):
+    """Adds a summary of the whole image to every position: texture defects have no local edge."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.local = _conv(inputs, outputs)
+        self.summary = nn.Conv2d(inputs, outputs, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.local(features) + self.summary(features.mean(dim=(2, 3), keepdim=True))
+
+
+class SlimDetect(Detect):
+    """A head with one depthwise-separable block in each branch."""
+
+    def __init__(self, classes: int, levels: int) -> None:
+        super().__init__(classes, ch=(WIDTH,) * levels)
+        self.cv2 = nn.ModuleList(self._branch(4 * self.reg_max) for _ in range(levels))
+        self.cv3 = nn.ModuleList(self._branch(classes) for _ in range(levels))
+
+    @staticmethod
+    def _branch(outputs: int) -> nn.Sequential:
+        depthwise = _conv(WIDTH, WIDTH, 3, groups=WIDTH)
+        return nn.Sequential(depthwise, _conv(WIDTH, WIDTH), nn.Conv2d(WIDTH, outputs, 1))
+
+    def bias_init(self) -> None:
+        super().bias_init()
+        # Boxes start about 4 strides wide, not 15, so small defects find anchors from step one.
+        for branch in self.cv2:
+            branch[-1].bias.data = -0.4 * torch.arange(self.reg_max).repeat(4)
+
+
+class FlawNet(Detector):
+    def __init__(self, params: ModelParams, classes: int, channels: int) -> None:
+        table = LayerTable()
+
+        def add_block(inputs: int) -> int:
+            return table.chain(_conv(inputs, WIDTH), _conv(WIDTH, WIDTH, 3))
+
+        table.add(Standardise())
+        stage3, stage4, stage5 = trunk_stages(TRUNK, channels)
+        tap3, tap4 = table.add(stage3), table.add(stage4)
+        top = table.chain(stage5, Context(stage5.out_channels, WIDTH))
+
+        table.join(upsample(), tap4)
+        top_down4 = add_block(WIDTH + stage4.out_channels)
+        table.join(upsample(), tap3)
+        p3 = add_block(WIDTH + stage3.out_channels)
+        table.join(_conv(WIDTH, WIDTH, 3, 2), top_down4)
+        p4 = add_block(2 * WIDTH)
+        table.join(_conv(WIDTH, WIDTH, 3, 2), top)
+        p5 = add_block(2 * WIDTH)
+
+        table.add(SlimDetect(classes, levels=3), [p3, p4, p5])
+        super().__init__(table, params, channels)

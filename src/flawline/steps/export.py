@@ -1,0 +1,118 @@
+"""Turns trained weights into a bundle, choosing precision and thresholds on `val`."""
+
+from pathlib import Path
+
+from flawline.core.dataset import DatasetInfo, Split, read_split
+from flawline.core.errors import FlawlineError
+from flawline.core.images import Frame, encode_image, read_image
+from flawline.core.output import output_folder
+from flawline.core.params import ExportParams, GateParams
+from flawline.core.records import Record
+from flawline.core.sampling import spread
+from flawline.evaluation.rates import Parts
+from flawline.evaluation.thresholds import choose_thresholds
+from flawline.runtime.bundle import MODEL, SEEN, Bundle, GoldenFrame, Manifest, Precision
+from flawline.runtime.engine import Engine
+from flawline.runtime.inspector import Inspector
+from flawline.runtime.letterbox import contrast
+from flawline.training.candidates import Candidate, choose_precision, median_latencies_ms
+from flawline.training.examples import Examples
+from flawline.training.graph import ShippedGraph
+from flawline.training.parity import Parity, check_parity
+from flawline.training.quantise import quantise
+from flawline.training.trained import Trained
+
+GOLDEN_FRAMES = 3
+CALIBRATION_FRAMES = 128
+BLANK_CONTRAST = 2.0
+"""In grey levels: about a sensor's noise. Halved `val` contrast takes its place if lower."""
+
+
+class Exported(Record):
+    """`export.json`: how the bundle came to be. It holds timings, so the id does not cover it."""
+
+    bundle: str
+    precision: Precision
+    reason: str
+    val_map50: dict[Precision, float]
+    latency_ms: dict[Precision, float]
+    parity: Parity
+
+
+def export(
+    trained_folder: Path, dataset: Path, out: Path, params: ExportParams, limits: GateParams
+) -> Exported:
+    trained = Trained.from_folder(trained_folder)
+    train, val = read_split(dataset, "train"), read_split(dataset, "val")
+    _refuse_other_data(trained, val, dataset)
+    letterbox = trained.input
+    sections = {"export": params, "gate": limits}
+    with output_folder(out, "export", sections, inputs=[trained_folder, dataset]) as folder:
+        graph = ShippedGraph(trained.load_model(trained_folder))
+        examples = Examples(dataset, val, letterbox)
+        fp32 = Candidate.measure(graph.to_onnx(letterbox), examples)
+        frames = [read_image(dataset / i.file_name) for i in spread(val.images, GOLDEN_FRAMES)]
+        parity = check_parity(graph, fp32.engine, frames)
+
+        candidates: dict[Precision, Candidate] = {"fp32": fp32}
+        calibration = spread(train.images, CALIBRATION_FRAMES)
+        if params.precision != "fp32":
+            scaled = (letterbox.scale(read_image(dataset / i.file_name)) for i in calibration)
+            int8 = quantise(fp32.onnx, [letterbox.pad(pixels) for pixels in scaled])
+            candidates["int8"] = Candidate.measure(int8, examples)
+        map50 = {name: candidate.map50 for name, candidate in candidates.items()}
+        latency_ms = median_latencies_ms(candidates, examples[0].pixels)
+        precision, reason = choose_precision(params, map50, latency_ms)
+        chosen = candidates[precision]
+
+        golden, files = _golden(frames, chosen.engine)
+        seen = {*trained.seen, *(image.hash for image in (*val.images, *calibration))}
+        files |= {MODEL: chosen.onnx, SEEN: "\n".join(sorted(seen)).encode()}
+        least_contrast = min(contrast(examples[index].pixels) for index in range(len(examples)))
+        manifest = Manifest(
+            model=trained.model.name,
+            classes=trained.classes,
+            good_classes=trained.data.good_classes,
+            input=letterbox,
+            white_level=trained.data.white_level,
+            # Never 0, so that a frame of one flat colour is always blank.
+            min_contrast=round(max(0.1, min(BLANK_CONTRAST, least_contrast / 2)), 2),
+            precision=precision,
+            thresholds=choose_thresholds(val, chosen.best_scores, limits),
+            golden=golden,
+            lineage=trained.lineage,
+        )
+        inspector = Inspector(Bundle.seal(folder, manifest, files))
+        exported = Exported(
+            bundle=inspector.manifest.id,
+            precision=precision,
+            reason=reason,
+            val_map50=map50,
+            latency_ms=latency_ms,
+            parity=parity,
+        )
+        exported.write(folder / "export.json")
+    return exported
+
+
+def _refuse_other_data(trained: Trained, val: Split, dataset: Path) -> None:
+    def meaning(classes: list[str], info: DatasetInfo) -> str:
+        return (
+            f"classes {classes}, good classes {info.good_classes}, white {info.white_level or 255}"
+        )
+
+    theirs, ours = meaning(val.classes, val.info), meaning(trained.classes, trained.data)
+    if theirs != ours:
+        raise FlawlineError(f"{dataset} has {theirs}, but the model was trained with {ours}")
+    if not Parts(val).defective.any():
+        raise FlawlineError(f"{dataset / 'val.json'} has no defects to choose thresholds on")
+
+
+def _golden(frames: list[Frame], engine: Engine) -> tuple[list[GoldenFrame], dict[str, bytes]]:
+    golden, files = [], {}
+    for number, frame in enumerate(frames, 1):
+        name = f"golden/{number}.png"
+        files[name] = encode_image(frame, ".png")
+        scores = engine.run(engine.letterbox.scale(frame))[1].max(axis=0)
+        golden.append(GoldenFrame(file=name, scores=scores.astype(float).round(4).tolist()))
+    return golden, files

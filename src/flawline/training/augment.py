@@ -1,0 +1,80 @@
+"""Varies an example as a line would: position, size, mirror image and light.
+
+A box is dropped only when most of it is out of view, never for being small or thin.
+"""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from flawline.core.boxes import areas, clip
+from flawline.runtime.letterbox import PAD_GREY, size_wh
+from flawline.training.examples import Example
+
+ZOOM = 0.2
+"""The spread of scales, as a natural logarithm; likewise the next three."""
+STRETCH = 0.1
+GAIN = 0.25
+GAMMA = 0.25
+SHIFT = 0.06
+LEAST_VISIBLE = 0.25
+# A part that is partly out of view cannot be confirmed as good.
+LEAST_VISIBLE_GOOD = 0.8
+
+
+def vary(
+    example: Example,
+    view_wh: tuple[int, int],
+    is_good: NDArray[np.bool_],
+    rng: np.random.Generator,
+) -> Example:
+    """Return a view of the given size, made by one affine warp. `is_good` is a flag per class."""
+    view = np.array(view_wh)
+    zoom = np.exp(rng.uniform(-ZOOM, ZOOM) + rng.uniform(-STRETCH, STRETCH, 2))
+    size = size_wh(example.pixels) * zoom
+    mirrored = rng.random(2) < 0.5
+    factor, origin = np.where(mirrored, -zoom, zoom), np.where(mirrored, size, 0)
+    corners = np.sort(example.xyxy.reshape(-1, 2, 2) * factor + origin, axis=1)
+    offset = _place(size, view, corners, rng)
+
+    # OpenCV counts from pixel centres, boxes from pixel edges.
+    matrix = np.column_stack([np.diag(factor), origin + offset + (factor - 1) / 2])
+    pixels = cv2.warpAffine(_relight(example, rng), matrix, view_wh, borderValue=(PAD_GREY,) * 3)
+
+    whole = (corners + offset).reshape(-1, 4).astype(np.float32)
+    visible = clip(whole, view_wh)
+    least = np.where(is_good[example.classes], LEAST_VISIBLE_GOOD, LEAST_VISIBLE)
+    kept = areas(visible) > least * np.minimum(areas(whole), view.prod())
+    return Example(pixels.reshape(view[1], view[0], -1), visible[kept], example.classes[kept])
+
+
+def splice(first: Example, second: Example, axis: int) -> Example:
+    """Join two views: side by side for axis 0 (x), one above the other for axis 1 (y)."""
+    shift = np.zeros(4, np.float32)
+    shift[axis::2] = size_wh(first.pixels)[axis]
+    return Example(
+        np.concatenate([first.pixels, second.pixels], axis=1 - axis),
+        np.concatenate([first.xyxy, second.xyxy + shift]),
+        np.concatenate([first.classes, second.classes]),
+    )
+
+
+def _place(
+    size: NDArray[np.float64],
+    view: NDArray[np.int64],
+    corners: NDArray[np.float64],
+    rng: np.random.Generator,
+) -> NDArray[np.float64]:
+    """Return where the picture's corner goes: it fills the view, and shows one of its boxes."""
+    low = np.minimum(view - size, 0) - SHIFT * view
+    high = np.maximum(view - size, 0) + SHIFT * view
+    if len(corners):
+        start, end = corners[rng.integers(len(corners))]
+        low, high = np.clip(np.sort([-start, view - end], axis=0), low, high)
+    return rng.uniform(low, high)
+
+
+def _relight(example: Example, rng: np.random.Generator) -> NDArray[np.uint8]:
+    gain, gamma = np.exp(rng.uniform(-GAIN, GAIN)), np.exp(rng.uniform(-GAMMA, GAMMA))
+    curve = (255 * gain * np.linspace(0, 1, 256) ** gamma).round().clip(0, 255).astype(np.uint8)
+    return np.asarray(cv2.LUT(example.pixels, curve), np.uint8)

@@ -1,0 +1,54 @@
+"""The graph that ships: uint8 frames in, corners and scores out."""
+
+import io
+import warnings
+
+import torch
+from torch import Tensor, nn
+
+from flawline.models.detector import Detector, dense_predictions
+from flawline.runtime.engine import INPUT, OUTPUTS
+from flawline.runtime.letterbox import Letterbox
+
+OPSET = 18
+
+
+def as_images(frames: Tensor) -> Tensor:
+    """From uint8 B×H×W×C to what the models take. The result is channels-last in memory."""
+    return frames.float().permute(0, 3, 1, 2) * (1 / 255)
+
+
+class ShippedGraph(nn.Module):
+    """Maps one 1×H×W×C frame to A×4 corners and A×classes scores."""
+
+    def __init__(self, model: Detector) -> None:
+        super().__init__()
+        self.model = model
+        self.eval()
+
+    def forward(self, frame: Tensor) -> tuple[Tensor, Tensor]:
+        corners, scores = self.batched(frame)
+        return corners.flatten(0, 1), scores.flatten(0, 1)
+
+    def batched(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        rows = dense_predictions(self.model, as_images(frames))
+        centres, halves = rows[:, :2], rows[:, 2:4] * 0.5
+        corners = torch.cat([centres - halves, centres + halves], dim=1)
+        return corners.transpose(1, 2), rows[:, 4:].transpose(1, 2)
+
+    def to_onnx(self, letterbox: Letterbox) -> bytes:
+        shape = (1, letterbox.height, letterbox.width, letterbox.channels)
+        frame, file = torch.zeros(shape, dtype=torch.uint8), io.BytesIO()
+        # The tracing exporter takes a tenth of the time, and the result is checked against torch.
+        with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+            self(frame)  # the head keeps its anchors, which then export as constants
+            torch.onnx.export(
+                self,
+                (frame,),
+                file,  # type: ignore[arg-type]
+                input_names=[INPUT],
+                output_names=OUTPUTS,
+                opset_version=OPSET,
+                dynamo=False,
+            )
+        return file.getvalue()

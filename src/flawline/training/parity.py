@@ -1,0 +1,42 @@
+"""Checks that the exported graph computes what torch does."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+
+from flawline.core.errors import FlawlineError
+from flawline.core.images import Frame
+from flawline.runtime.engine import Engine
+from flawline.training.graph import ShippedGraph
+
+MAX_BOX_ERROR_PX = 0.1
+MAX_SCORE_ERROR = 1e-3
+
+
+class Parity(BaseModel):
+    """The largest differences over all anchors."""
+
+    box_px: float
+    score: float
+
+
+@torch.no_grad()
+def check_parity(graph: ShippedGraph, engine: Engine, frames: Sequence[Frame]) -> Parity:
+    """Compare on each frame, and on a wide and a tall crop of it, which need padding."""
+    errors = []
+    for frame in frames:
+        height, width = frame.shape[:2]
+        for crop in (frame, frame[: height // 2 + 1], frame[:, : width // 3 + 1]):
+            scaled = engine.letterbox.scale(crop)
+            expected = graph(torch.tensor(engine.letterbox.pad(scaled)[None]))
+            pairs = zip(engine.run(scaled), expected, strict=True)
+            errors.append([np.abs(ours - theirs.numpy()).max() for ours, theirs in pairs])
+    box_px, score = np.max(errors, axis=0).tolist()
+    if not (box_px <= MAX_BOX_ERROR_PX and score <= MAX_SCORE_ERROR):
+        raise FlawlineError(
+            f"the ONNX graph differs from torch by {box_px:.3f} px and {score:.4f} in score;"
+            " this is a fault in flawline, torch or ONNX Runtime, not in your data"
+        )
+    return Parity(box_px=box_px, score=score)

@@ -1,0 +1,82 @@
+"""Static INT8 quantisation of the convolutional body of an exported graph."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import onnx
+from onnxruntime.quantization import (
+    CalibrationDataReader,
+    QuantFormat,
+    QuantType,
+    quant_pre_process,
+    quantize_static,
+)
+
+from flawline.core.images import Frame
+from flawline.runtime.engine import INPUT
+
+
+class _Calibration(CalibrationDataReader):
+    def __init__(self, frames: Sequence[Frame]) -> None:
+        self._frames = iter(frames)
+
+    def get_next(self) -> dict[str, Frame] | None:
+        frame = next(self._frames, None)
+        return None if frame is None else {INPUT: frame[None]}
+
+
+def quantise(model: bytes, frames: Sequence[Frame]) -> bytes:
+    """Return an INT8 copy of the model, with ranges measured on letterboxed frames."""
+    with TemporaryDirectory() as scratch:
+        exported, folded, out = (
+            Path(scratch, f"{name}.onnx") for name in ("fp32", "folded", "int8")
+        )
+        exported.write_bytes(model)
+        # The quantiser gives its advice to the root logger.
+        logging.disable(logging.WARNING)
+        try:
+            quant_pre_process(exported, folded, skip_symbolic_shape=True)
+            quantize_static(
+                folded,
+                out,
+                _Calibration(frames),
+                quant_format=QuantFormat.QDQ,
+                activation_type=QuantType.QUInt8,
+                weight_type=QuantType.QInt8,
+                per_channel=True,
+                # 8-bit weights overflow on processors without VNNI, which many line PCs are.
+                reduce_range=True,
+                nodes_to_exclude=_float_nodes(onnx.load(folded).graph),
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return out.read_bytes()
+
+
+def _float_nodes(graph: onnx.GraphProto) -> list[str]:
+    """Name what comes before the first convolution, and the last ones with the decoding.
+
+    Pixel positions and scores have no common 8-bit scale.
+    """
+    before = _walk(graph.node, {INPUT}, lambda node: (node.input, node.output))
+    outputs = {output.name for output in graph.output}
+    after = _walk(reversed(graph.node), outputs, lambda node: (node.output, node.input))
+    return [node.name for node in before if node.op_type != "Conv"] + [n.name for n in after]
+
+
+def _walk(
+    nodes: Iterable[onnx.NodeProto],
+    tensors: set[str],
+    ends: Callable[[onnx.NodeProto], tuple[Iterable[str], Iterable[str]]],
+) -> list[onnx.NodeProto]:
+    """Return the nodes that `tensors` lead to, up to and with the nearest learned convolutions."""
+    reached = []
+    for node in nodes:
+        near, far = ends(node)
+        if tensors.intersection(near):
+            reached.append(node)
+            if node.op_type != "Conv" or "/dfl/" in node.name:
+                tensors.update(far)
+    return reached
