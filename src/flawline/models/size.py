@@ -54,9 +54,10 @@ def count_gflops(
 def model_size(params: ModelParams, classes: int) -> ModelSize:
     """Measure the fused model on a 640 × 640 colour image."""
     model = build_model(params, classes).eval().fuse(verbose=False)
-    # Counting needs only shapes, which the meta device gives without doing the arithmetic.
-    gflops = count_gflops(model.to("meta"))
-    return ModelSize(params.name, count_parameters(model), round(gflops, 2))
+    # The meta device gives shapes without doing the arithmetic. Only the strides need values.
+    model.to("meta")
+    model.head.stride = model.stride
+    return ModelSize(params.name, count_parameters(model), round(count_gflops(model), 2))
 
 
 def model_table(classes: int) -> list[ModelSize]:
