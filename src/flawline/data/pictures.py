@@ -12,6 +12,7 @@ from flawline.core.errors import ImageError
 from flawline.core.images import Frame, decode_image, read_image, to_8_bits, write_image
 from flawline.core.records import short_hash
 from flawline.data import paths
+from flawline.data.likeness import Fingerprint
 
 IMAGES_FOLDER = "images"
 _GREY_SPREAD = 2
@@ -25,6 +26,7 @@ class Picture:
     hash: str
     size_wh: tuple[int, int]
     colour: bool
+    fingerprint: Fingerprint
     deep_peak: int | None
     """The brightest value of a picture with more than 8 bits."""
 
@@ -45,6 +47,7 @@ def store(file: Path, shown: str, dataset: Path) -> Picture:
         short_hash(content),
         (frame.shape[1], frame.shape[0]),
         _has_colour(frame),
+        Fingerprint.of(frame),
         None if frame.dtype == np.uint8 else int(frame.max()),
     )
 

@@ -33,7 +33,7 @@ def prepare(sources: Sequence[Path], out: Path, params: DataParams) -> Audit:
 
         discard_unworkable_split(found, defects, findings)
         examples = drop_copies(found, findings)
-        name_parts(examples)
+        name_parts(examples, dataset)
         examples = mend_leaks(examples, findings)
         discard_unworkable_split(examples, defects, findings)
         name_groups(examples, params.group_by, findings)

@@ -67,12 +67,13 @@ def _judge_by_folder(source: Source, defective: set[str]) -> None:
     doubtful = set()
     for image in source.images:
         label, folder = _class_of(image), dirname(image)
-        if label.casefold() == _GOOD_FOLDER and image not in source.sheets:
+        if any(sheet.boxes for sheet in source.sheets.get(image, ())):
+            continue
+        if label.casefold() == _GOOD_FOLDER:
             source.sheets[image].append(Sheet(folder, []))
         elif label != _UNNAMED_CLASS and defects[folder] * 2 > sizes[folder]:
-            if not any(sheet.boxes for sheet in source.sheets.get(image, ())):
-                source.note(Kind.LEFT_OUT, image, f"filed under {label}, but no mask shows where")
-                doubtful.add(image)
+            source.note(Kind.LEFT_OUT, image, f"filed under {label}, but no mask shows where")
+            doubtful.add(image)
     source.images = [image for image in source.images if image not in doubtful]
 
 
