@@ -48,7 +48,7 @@ train:
   # Images in a step; auto is 8 on a CPU and 32 on a GPU.
   batch: auto
   # AdamW's peak rate.
-  learning_rate: 0.003
+  learning_rate: 0.002
   # cpu, cuda or cuda:N; auto takes a GPU if there is one.
   device: auto
   # Seeds the starting weights, the order of the images and their augmentation.

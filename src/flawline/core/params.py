@@ -94,6 +94,8 @@ class ModelParams(Section):
         for switch, owner in _SWITCH_OWNERS.items():
             if getattr(self, switch) is not None and self.name != owner:
                 raise ValueError(f"model.{switch} is a switch of {owner}, not of {self.name}")
+        if self.neck_depths and self.neck == "c3k2":
+            raise ValueError("model.neck_depths is for the vov-gscsp neck, not for c3k2")
         return self
 
 
@@ -102,7 +104,7 @@ class TrainParams(Section):
     minutes: Positive | None = 30
     imgsz: Annotated[int, Field(ge=64, le=4096, multiple_of=32)] | Literal["auto"] = "auto"
     batch: Count | Literal["auto"] = "auto"
-    learning_rate: Positive = 0.003
+    learning_rate: Positive = 0.002
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**32), Number] = 0
 

@@ -64,7 +64,7 @@ def _map_check(map50: float | None, limit: float) -> Check:
         value=map50,
         limit=limit,
         status="passed" if passed else "failed",
-        detail=f"mAP50 is {map50:.1%}, {'at or over' if passed else 'under'} the {limit:.1%} needed",
+        detail=f"mAP50 is {map50:.1%}, {'and' if passed else 'but'} {limit:.1%} is needed",
     )
 
 

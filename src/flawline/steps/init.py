@@ -34,12 +34,7 @@ def init(project: Path, source: Path | None, params: Params) -> None:
     else:
         sources = params.data.source if "source" in params.data.model_fields_set else []
     entries = {Path(name).parts[0] for name in TEMPLATE_FILES} | {".git"}
-    require_folders(sources)
-    for folder in sources:
-        if project.resolve().is_relative_to(folder.resolve()):
-            raise FlawlineError(f"{project} lies in the data folder {folder}; choose one outside")
-        if not any(visible_files(folder)):
-            raise FlawlineError(f"{folder}: the folder is empty")
+    _check_sources(project, sources)
     if not sources:
         entries.add(SAMPLE.parts[0])
     if taken := sorted(name for name in entries if (project / name).exists()):
@@ -62,6 +57,15 @@ def init(project: Path, source: Path | None, params: Params) -> None:
     finally:
         if is_new and not any(project.iterdir()):
             project.rmdir()
+
+
+def _check_sources(project: Path, sources: list[Path]) -> None:
+    require_folders(sources)
+    for folder in sources:
+        if project.resolve().is_relative_to(folder.resolve()):
+            raise FlawlineError(f"{project} lies in the data folder {folder}; choose one outside")
+        if not any(visible_files(folder)):
+            raise FlawlineError(f"{folder}: the folder is empty")
 
 
 def _template() -> Path:

@@ -41,7 +41,6 @@ class ShippedGraph(nn.Module):
         frame, file = torch.zeros(shape, dtype=torch.uint8), io.BytesIO()
         # The tracing exporter takes a tenth of the time, and the result is checked against torch.
         with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-            self(frame)  # the head keeps its anchors, which then export as constants
             torch.onnx.export(
                 self,
                 (frame,),

@@ -1,5 +1,7 @@
 """The device that trains, and the number format that it is fastest in."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,6 +24,7 @@ class Hardware:
         gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
         device = torch.device(name if name != "auto" else "cuda" if gpus else "cpu")
         if device.type == "cpu":
+            _keep_freed_memory()
             # Without these instructions bf16 is emulated, and several times slower than fp32.
             native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
             return cls(device, torch.bfloat16 if native else torch.float32)
@@ -37,3 +40,11 @@ class Hardware:
     def autocast(self) -> torch.autocast:
         mixed = self.dtype != torch.float32
         return torch.autocast(self.device.type, self.dtype if mixed else None, enabled=mixed)
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each step's tensors to the kernel: a tenth of a step's time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for option in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(option, 2**30)

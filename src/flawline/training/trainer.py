@@ -4,6 +4,7 @@ import copy
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,8 @@ class Trainer:
     def __init__(self, model: Detector, recipe: Recipe, hardware: Hardware) -> None:
         self.model = model.to(hardware.device, memory_format=torch.channels_last).train()
         self.recipe, self.hardware = recipe, hardware
+        if recipe.pretrained:
+            _freeze_first_layers(model)
         self._average = ModelEMA(self.model, decay=0.998, tau=300)
         self._optimiser = torch.optim.AdamW(self._parameter_groups(), fused=True)
         self._scaler = torch.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.half)
@@ -138,6 +141,14 @@ class Trainer:
             {"params": members, "peak_lr": rate, "weight_decay": decay}
             for (rate, decay), members in groups.items()
         ]
+
+
+def _freeze_first_layers(model: Detector) -> None:
+    """Keep a trunk's edge filters as they are: on the largest maps, their gradients cost most."""
+    trunk = (layer for layer in model.model if isinstance(layer, TrunkStage))
+    for stage in islice(trunk, 1):
+        for name, parameter in stage.named_parameters():
+            parameter.requires_grad_(not name.startswith(("conv_stem.", "bn1.", "blocks.0.")))
 
 
 def _mean_losses(steps: list[dict[str, Tensor]]) -> Point:
