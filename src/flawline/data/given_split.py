@@ -16,6 +16,7 @@ Placings = Iterator[tuple[str, SplitName]]
 def given_split(source: Source) -> dict[str, SplitName]:
     """Return the split of every image, or of none if the source holds nothing out."""
     given: dict[str, SplitName] = {}
+    twice = set()
     # Each way of saying it overrules those before it.
     for placings in (_by_folder, _by_label_file, _by_list, _by_description):
         splits: dict[str, set[SplitName]] = defaultdict(set)
@@ -24,12 +25,14 @@ def given_split(source: Source) -> dict[str, SplitName]:
         for image, its_splits in splits.items():
             *dropped, given[image] = sorted(its_splits, key=SPLITS.index)
             if "train" in dropped:
-                source.note(Kind.LEAK, image, f"listed in train too; kept in {given[image]} alone")
-    if set(given.values()) <= {"train"}:
+                twice.add(image)
+    if (sides := set(given.values())) <= {"train"}:
         return {}
     for image in source.images:
         if image not in given:
             source.note(Kind.SPLIT_WEAK, image, "in none of the given splits, so put in train")
+        elif image in twice and given[image] != "train" and "train" in sides:
+            source.note(Kind.LEAK, image, f"listed in train too; kept in {given[image]} alone")
     return {image: given.get(image, "train") for image in source.images}
 
 
@@ -84,7 +87,8 @@ def _by_description(source: Source) -> Placings:
 def _below(source: Source, written_folder: str, file: str) -> list[str]:
     """Return the images in a folder whose path may begin on another computer."""
     home, steps = paths.steps(dirname(file)), paths.steps(written_folder)
-    tails = [steps[start:] for start in range(len(steps))]
+    # A bare `images` at the end of a longer path could be anyone's.
+    tails = [steps[n:] for n in range(len(steps)) if not n or set(steps[n:]) - paths.ROLE_FOLDERS]
     for folder in [(*base, *tail) for tail in tails for base in dict.fromkeys([home, ()])]:
         if images := [i for i in source.images if paths.steps(i)[: len(folder)] == folder]:
             return images

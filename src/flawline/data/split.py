@@ -59,11 +59,13 @@ def complete_split(
         placed = {example.split for example in members}
         if placed == {None}:
             unplaced.append(_group(members, defects))
-        elif placed <= {None, "train"}:
-            trained_on.append(_group(members, defects))
-        else:
-            for example in members:
-                example.split = example.split or ("test" if "test" in placed else "val")
+            continue
+        # New frames follow their group, to the side furthest from training.
+        furthest = next(split for split in reversed(SPLITS) if split in placed)
+        for example in members:
+            example.split = example.split or furthest
+        if in_train := [example for example in members if example.split == "train"]:
+            trained_on.append(_group(in_train, defects))
     _deal(unplaced, shares)
     _deal(trained_on, {split: share for split, share in shares.items() if split not in given})
     for split in shares:

@@ -10,12 +10,14 @@ from flawline.data.source import Source
 
 Json = dict[str, Any]
 
+_KEYS = {"images", "annotations", "categories"}
+
 
 def read(source: Source) -> None:
     for file in source.unclaimed(".json"):
         with source.reading(file) as path:
             document = read_json(path)
-            if isinstance(document, dict) and document.keys() & {"annotations", "categories"}:
+            if isinstance(document, dict) and len(document.keys() & _KEYS) > 1:
                 _add_sheets(source, file, document)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from pathlib import Path
 from posixpath import dirname, splitext
 
 import cv2
@@ -19,29 +20,28 @@ from flawline.data.threads import map_on_threads
 
 _FOLDERS = paths.MASK_FOLDERS | {"labels", "annotations"}
 _ENDING = re.compile(r"[_.-](mask|gt|label)$")
-_LOSSY = (".jpg", ".jpeg")
+_FLAT_VALUES = 8
 _GOOD_FOLDER = "good"
 _UNNAMED_CLASS = "defect"
 
 
 def set_aside(source: Source) -> list[Sheet]:
     """Take the masks out of `source.images`: files that are both named and drawn like one."""
-
-    def trace(file: str) -> Sheet | None:
-        try:
-            frame = read_image(source.root / file)
-        except ImageError:
-            return None  # it stays among the images, where its damage is reported
-        grey = frame.max(axis=2) if frame.ndim == 3 else frame
-        if not _is_drawn(grey):
-            return None
-        boxes = _blobs(grey, lossy=paths.suffix(file) in _LOSSY)
-        return Sheet(file, boxes, "pixels", (grey.shape[1], grey.shape[0]))
-
-    masks = list(filter(None, map_on_threads(trace, _named_like_masks(source.images), "masks")))
-    files = {mask.file for mask in masks}
-    source.images = [image for image in source.images if image not in files]
-    return masks
+    named = {image for image in source.images if _is_named_as_mask(image)}
+    namesakes = Counter(splitext(image)[0] for image in source.images)
+    candidates = [
+        image
+        for image in source.images
+        if image in named or (namesakes[splitext(image)[0]] > 1 and not _is_lossy(image))
+    ]
+    traced = map_on_threads(lambda file: _trace(source.root, file), candidates, "masks")
+    masks = {mask.file: mask for mask in traced if mask}
+    stems = {paths.stem(image) for image in source.images if image not in named}
+    for file in sorted(named - masks.keys()):
+        if _image_stem(file) in stems:
+            source.fault(file, "is named like a mask, but is no flat drawing on black")
+    source.images = [image for image in source.images if image not in masks]
+    return list(masks.values())
 
 
 def read(source: Source, masks: list[Sheet]) -> None:
@@ -77,15 +77,12 @@ def _judge_by_folder(source: Source, defective: set[str]) -> None:
     source.images = [image for image in source.images if image not in doubtful]
 
 
-def _named_like_masks(images: list[str]) -> list[str]:
-    namesakes = Counter(splitext(image)[0] for image in images)
-    return [
-        image
-        for image in images
-        if _ENDING.search(paths.stem(image))
-        or not _FOLDERS.isdisjoint(paths.steps(image)[:-1])
-        or (namesakes[splitext(image)[0]] > 1 and paths.suffix(image) not in _LOSSY)
-    ]
+def _is_named_as_mask(file: str) -> bool:
+    return bool(_ENDING.search(paths.stem(file)) or _FOLDERS.intersection(paths.steps(file)[:-1]))
+
+
+def _is_lossy(file: str) -> bool:
+    return paths.suffix(file) in (".jpg", ".jpeg")
 
 
 def _image_stem(mask: str) -> str:
@@ -99,22 +96,27 @@ def _class_of(image: str) -> str:
     return _UNNAMED_CLASS
 
 
-def _is_drawn(grey: Frame) -> bool:
-    """A mask is a few flat values, with perhaps soft edges; a photograph has noise."""
+def _trace(root: Path, file: str) -> Sheet | None:
+    """Return the boxes in a mask, or None for a photograph or a damaged file."""
+    try:
+        frame = read_image(root / file)
+    except ImageError:
+        return None
+    grey = frame.max(axis=2) if frame.ndim == 3 else frame
     counts = np.bincount(grey.ravel())
-    return bool(
-        np.sort(counts)[-4:].sum() >= 0.85 * grey.size and (counts[0] or counts[-1] == grey.size)
-    )
+    counts = np.sort(counts[counts > 0])
+    # A mask is a few flat values, perhaps with soft edges; a photograph has noise.
+    if counts[-_FLAT_VALUES:].sum() < 0.85 * grey.size or (grey.min() and len(counts) > 1):
+        return None
+    faintest = 128 if _is_lossy(file) else grey.max() / 2 if len(counts) > _FLAT_VALUES else 1
+    return Sheet(file, _patches(grey, faintest), "pixels", (grey.shape[1], grey.shape[0]))
 
 
-def _blobs(grey: Frame, lossy: bool) -> list[Box]:
-    """Return a box around each patch, whose soft edge ends at half of its brightest value."""
-    marked = grey > (127 if lossy else 0)
-    _, patches = cv2.connectedComponents(marked.astype(np.uint8), connectivity=8)
-    boxes = []
-    for patch, (rows, columns) in enumerate(ndimage.find_objects(patches), 1):
-        values = np.where(patches[rows, columns] == patch, grey[rows, columns], 0)
-        x, y, width, height = cv2.boundingRect((values >= values.max() / 2).astype(np.uint8))
-        x, y = x + columns.start, y + rows.start
-        boxes.append(Box(_UNNAMED_CLASS, x, y, x + width, y + height))
-    return boxes
+def _patches(grey: Frame, faintest: float) -> list[Box]:
+    """Return a box around each patch. Fainter pixels hold a crack together, but add no size."""
+    _, patches = cv2.connectedComponents((grey >= faintest / 4).astype(np.uint8), connectivity=8)
+    patches[grey < faintest] = 0
+    return [
+        Box(_UNNAMED_CLASS, columns.start, rows.start, columns.stop, rows.stop)
+        for rows, columns in filter(None, ndimage.find_objects(patches))
+    ]

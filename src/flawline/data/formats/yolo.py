@@ -18,8 +18,9 @@ _FURTHEST_FRACTION = 1.5
 
 
 def read(source: Source) -> None:
+    if not (files := _label_files(source)):
+        return
     tables = _name_tables(source)
-    files = _label_files(source)
 
     @cache
     def name_of(class_id: int, folder: str) -> str:
@@ -42,7 +43,7 @@ def read(source: Source) -> None:
                     source.note(Kind.BOX_MENDED, file, cause)
             sheets.append(Sheet(file, boxes, "fractions"))
     source.add_sidecars(sheets)
-    if sheets and not tables:
+    if not tables and any(sheet.boxes for sheet in sheets):
         cause = "no data.yaml or classes.txt names the classes, so they go by their numbers"
         source.note(Kind.CLASS_NAME, ".", cause)
 
@@ -53,8 +54,12 @@ def _label_files(source: Source) -> list[str]:
         file
         for file in source.unclaimed(".txt")
         if source.index.called(paths.stem(file))
-        or ("labels" in paths.steps(file) and not paths.stem(file).startswith("readme"))
+        or ("labels" in paths.steps(file) and not _is_list_or_readme(paths.stem(file)))
     ]
+
+
+def _is_list_or_readme(stem: str) -> bool:
+    return stem in _NAME_LISTS or stem.startswith("readme") or bool(paths.split_named(stem))
 
 
 def _parse(row: list[str]) -> tuple[int, list[float]]:
@@ -64,7 +69,7 @@ def _parse(row: list[str]) -> tuple[int, list[float]]:
     if class_id < 0 or not class_id.is_integer():
         raise LabelError(f"the class is {row[0]}, not a whole number from 0")
     values = [number(value, "a coordinate") for value in row[1:]]
-    if (furthest := max(values, key=abs)) and abs(furthest) > _FURTHEST_FRACTION:
+    if abs(furthest := max(values, key=abs)) > _FURTHEST_FRACTION:
         raise LabelError(f"{furthest:g} is not a fraction of the image's size, from 0 to 1")
     return int(class_id), values
 
@@ -90,6 +95,8 @@ def _name(class_id: int, folder: str, tables: NameTables) -> str:
 def _name_tables(source: Source) -> NameTables:
     tables = {}
     for file, description in source.descriptions.items():
+        if "kpt_shape" in description:
+            source.fault(file, "describes key points, which would be misread as outlines")
         if "names" in description:
             with source.reading(file):
                 tables[file] = _table(description["names"])

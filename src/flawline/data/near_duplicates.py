@@ -1,0 +1,67 @@
+"""Finds the frames that show one part, by testing each against the few that look most like it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from flawline.core.images import read_image
+from flawline.data.likeness import same_picture, same_surface
+from flawline.data.neighbours import nearest
+from flawline.data.pictures import Picture
+from flawline.data.threads import map_on_threads
+
+_FIRST_CANDIDATES = 2
+_MOST_CANDIDATES = 5
+"""The further ones are tried only for an image that has found a twin."""
+_STRANGER_RANK = 30
+"""An image's neighbour of this rank shows how alike different parts are."""
+_CANDIDATE_DISTANCE = 0.9
+_COPY_DISTANCE = 0.25
+"""Both as fractions of the distance to that stranger."""
+
+
+class _Candidate(NamedTuple):
+    one: Picture
+    other: Picture
+    stranger: Picture
+    distance: float
+
+
+def join_near_duplicates(parts: DisjointSet, pictures: Sequence[Picture], dataset: Path) -> None:
+    """Merge, in `parts`, the indices of the pictures that show the same part."""
+    looks = np.array([np.frombuffer(picture.fingerprint.look, np.uint8) for picture in pictures])
+    neighbours, distances = nearest(looks, _STRANGER_RANK)
+    tried: set[tuple[int, int]] = set()
+    for rank in range(min(_MOST_CANDIDATES, neighbours.shape[1])):
+        relative = distances[:, rank] / (distances[:, -1] + 1)
+        candidates = {}
+        for one in np.flatnonzero(relative <= _CANDIDATE_DISTANCE).tolist():
+            other, stranger = neighbours[one, [rank, -1]].tolist()
+            hopeful = rank < _FIRST_CANDIDATES or parts.subset_size(one) > 1
+            if hopeful and (other, one) not in tried and not parts.connected(one, other):
+                tried.add((one, other))
+                candidates[one, other] = _Candidate(
+                    pictures[one], pictures[other], pictures[stranger], relative[one]
+                )
+        verdicts = map_on_threads(
+            lambda candidate: _same_part(candidate, dataset), [*candidates.values()], "duplicates"
+        )
+        for pair, same in zip(candidates, verdicts, strict=True):
+            if same:
+                parts.merge(*pair)
+
+
+def _same_part(candidate: _Candidate, dataset: Path) -> bool:
+    one, other, stranger, distance = candidate
+    shift = one.fingerprint.shift_from(other.fingerprint)
+    # Grain that a stranger shares too belongs to the fixture, not to the part.
+    if shift and one.fingerprint.shift_from(stranger.fingerprint):
+        shift = None
+    may_be_copy = distance <= _COPY_DISTANCE
+    if not shift and not may_be_copy:
+        return False
+    a, b = (read_image(dataset / picture.file_name) for picture in (one, other))
+    return bool(shift and same_surface(a, b, shift)) or (may_be_copy and same_picture(a, b))
