@@ -45,6 +45,10 @@ train:
   minutes: 2
   # The input's long side, a multiple of 32; auto is the least that keeps small defects visible.
   imgsz: auto
+  # Whether frames are cut into overlapping tiles; auto does so if shrinking would lose defects.
+  tiles: auto
+  # The share of good parts on to which a defect is pasted, the rare kinds most often.
+  copy_paste: 0
   # Images in a step; auto is 8 on a CPU and 32 on a GPU.
   batch: auto
   # AdamW's peak rate.

@@ -44,7 +44,7 @@ def train(
         trained = train(dataset, out, params.model, params.train, registry.store)
     print(
         f"Trained {trained.model.name} for {trained.epochs:g} of {trained.planned_epochs} epochs"
-        f" in {trained.minutes:.1f} minutes: val mAP50 {trained.val_map50:.1%}."
+        f" in {trained.minutes:.1f} minutes."
     )
 
 
@@ -57,7 +57,8 @@ def export(
     from flawline.steps.export import export
 
     made = export(trained, data, out, params.export, params.gate)
-    print(f"Bundle {made.bundle} is in {out}, as {made.precision}: {made.reason}.")
+    print(f"Bundle {made.bundle} is in {out}: val mAP50 {made.val_map50[made.precision]:.1%}.")
+    print(f"It is {made.precision}, as {made.reason}.")
 
 
 @app.command()

@@ -17,6 +17,9 @@ class Detections:
     scores: Floats
     classes: Ints
 
+    def __getitem__(self, kept: NDArray[np.bool_]) -> "Detections":
+        return Detections(self.xyxy[kept], self.scores[kept], self.classes[kept])
+
 
 def to_xywh(xyxy: Floats) -> Floats:
     return np.concatenate([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]], axis=1)
@@ -37,3 +40,21 @@ def areas(xyxy: Floats) -> Floats:
 def rescale(xyxy: Floats, from_wh: tuple[int, int], to_wh: tuple[int, int]) -> Floats:
     """Move boxes from one size of a picture to another."""
     return xyxy * np.array([to_wh[0] / from_wh[0], to_wh[1] / from_wh[1]] * 2, np.float32)
+
+
+def grow(xyxy: Floats, margin: float) -> Floats:
+    """Move every side outwards, or inwards for a negative margin, leaving at least one pixel."""
+    centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2
+    halves = np.maximum((xyxy[:, 2:] - xyxy[:, :2]) / 2 + margin, 0.5)
+    return np.concatenate([centres - halves, centres + halves], axis=1)
+
+
+def overlaps(xyxy: Floats) -> Floats:
+    """Return, for each pair of boxes, the share of the smaller that the other covers."""
+    sides = np.minimum(xyxy[:, None, 2:], xyxy[:, 2:]) - np.maximum(xyxy[:, None, :2], xyxy[:, :2])
+    size = np.maximum(areas(xyxy), 1e-6)
+    return (
+        np.maximum(sides[..., 0], 0)
+        * np.maximum(sides[..., 1], 0)
+        / np.minimum(size[:, None], size)
+    )

@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from flawline.core.errors import ImageError
 
@@ -63,7 +63,7 @@ def decode_image(content: bytes) -> Frame:
         ImageOps.exif_transpose(picture, in_place=True)
     except Image.DecompressionBombError as error:
         raise ImageError(f"larger than the limit of {MAX_PIXELS:,} pixels") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise ImageError("not a JPEG, PNG, BMP, TIFF, WebP or PNM picture") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise ImageError(f"cannot be decoded ({error})") from error

@@ -103,6 +103,8 @@ class TrainParams(Section):
     epochs: Count | Literal["auto"] = "auto"
     minutes: Positive | None = 30
     imgsz: Annotated[int, Field(ge=64, le=4096, multiple_of=32)] | Literal["auto"] = "auto"
+    tiles: bool | Literal["auto"] = "auto"
+    copy_paste: Share = 0
     batch: Count | Literal["auto"] = "auto"
     learning_rate: Positive = 0.002
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"

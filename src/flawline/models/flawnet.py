@@ -60,7 +60,7 @@ class SlimDetect(Detect):
         super().bias_init()
         # Boxes start about 4 strides wide, not 15, so small defects find anchors from step one.
         for branch in self.cv2:
-            branch[-1].bias.data[:] = -0.4 * torch.arange(self.reg_max).repeat(4)
+            branch.get_parameter("2.bias").data[:] = -0.4 * torch.arange(self.reg_max).repeat(4)
 
 
 class FlawNet(Detector):

@@ -8,11 +8,13 @@ from typing import Self
 
 import numpy as np
 
+from flawline.core.boxes import Detections
 from flawline.core.errors import BundleError, ImageError
 from flawline.core.images import Frame, decode_image, read_image, to_8_bits
 from flawline.runtime.bundle import MODEL, Bundle
 from flawline.runtime.engine import Engine
 from flawline.runtime.letterbox import contrast, size_wh
+from flawline.runtime.postprocess import detect, distinct
 from flawline.runtime.verdict import Detection, Verdict
 
 FrameOrPath = Frame | str | os.PathLike[str]
@@ -29,11 +31,11 @@ class Inspector:
     def __init__(self, bundle: Bundle, threads: int | None = None) -> None:
         self.bundle = bundle
         self.manifest = manifest = bundle.manifest
-        self._engine = Engine(bundle.files[MODEL], manifest.input, threads)
-        self._thresholds = dict.fromkeys(manifest.classes, manifest.thresholds.defect)
-        if manifest.thresholds.confirm is not None:
-            self._thresholds |= dict.fromkeys(manifest.good_classes, manifest.thresholds.confirm)
-        self._lowest_threshold = min(self._thresholds.values())
+        self._engine = Engine(bundle.files[MODEL], threads)
+        defect, confirm = manifest.thresholds.defect, manifest.thresholds.confirm
+        self._thresholds = np.array(
+            [confirm if name in manifest.good_classes else defect for name in manifest.classes]
+        )
         self._check_golden_frames()
 
     @classmethod
@@ -50,15 +52,15 @@ class Inspector:
             scaled, frame_wh = self._scale(frame)
             if contrast(scaled) < self.manifest.min_contrast:
                 raise ImageError("the frame is blank")
-            found = self._detect(scaled, frame_wh, self._lowest_threshold)
+            found = self._detect(scaled, frame_wh, self._thresholds.min())
         except ImageError as error:
             return self._verdict(source, f"cannot be judged: {error}", [], started)
-        found = [item for item in found if item.score >= self._thresholds[item.label]]
-        return self._verdict(source, self._objection(found), found, started)
+        sure = self._named(distinct(found[found.scores >= self._thresholds[found.classes]]))
+        return self._verdict(source, self._objection(sure), sure, started)
 
     def detect(self, frame: FrameOrPath, min_score: float = 0.25) -> list[Detection]:
         """Return up to 100 detections, best first. Raises `ImageError` on an unusable frame."""
-        return self._detect(*self._scale(frame), min_score)
+        return self._named(self._detect(*self._scale(frame), min_score))
 
     def _scale(self, frame: FrameOrPath) -> tuple[Frame, tuple[int, int]]:
         if isinstance(frame, str | os.PathLike):
@@ -68,10 +70,10 @@ class Inspector:
         scaled = self.manifest.input.scale(to_8_bits(frame, self.manifest.white_level))
         return scaled, size_wh(frame)
 
-    def _detect(
-        self, scaled: Frame, frame_wh: tuple[int, int], min_score: float
-    ) -> list[Detection]:
-        found = self._engine.detect(scaled, frame_wh, min_score)
+    def _detect(self, scaled: Frame, frame_wh: tuple[int, int], min_score: float) -> Detections:
+        return detect(self._engine, self.manifest.input, scaled, frame_wh, min_score)
+
+    def _named(self, found: Detections) -> list[Detection]:
         boxes = found.xyxy.astype(float).round(2).tolist()
         rows = zip(found.classes.tolist(), found.scores.tolist(), boxes, strict=True)
         return [Detection(self.manifest.classes[index], score, box) for index, score, box in rows]
@@ -98,7 +100,8 @@ class Inspector:
     def _check_golden_frames(self) -> None:
         for golden in self.manifest.golden:
             scaled, _ = self._scale(decode_image(self.bundle.files[golden.file]))
-            error = np.abs(self._engine.run(scaled)[1].max(axis=0) - golden.scores).max()
+            scores = self._engine.best_scores(self.manifest.input.views(scaled))
+            error = np.abs(scores - golden.scores).max()
             if error > GOLDEN_TOLERANCE[self.manifest.precision]:
                 raise BundleError(
                     f"{self.bundle.folder / golden.file}: on this machine the model's scores differ"

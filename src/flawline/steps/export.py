@@ -14,7 +14,7 @@ from flawline.evaluation.thresholds import choose_thresholds
 from flawline.runtime.bundle import MODEL, SEEN, Bundle, GoldenFrame, Manifest, Precision
 from flawline.runtime.engine import Engine
 from flawline.runtime.inspector import Inspector
-from flawline.runtime.letterbox import contrast
+from flawline.runtime.letterbox import Letterbox, contrast
 from flawline.training.candidates import Candidate, choose_precision, median_latencies_ms
 from flawline.training.examples import Examples
 from flawline.training.graph import ShippedGraph
@@ -52,20 +52,20 @@ def export(
         examples = Examples(dataset, val, letterbox)
         fp32 = Candidate.measure(graph.to_onnx(letterbox), examples)
         frames = [read_image(dataset / i.file_name) for i in spread(val.images, GOLDEN_FRAMES)]
-        parity = check_parity(graph, fp32.engine, frames)
+        parity = check_parity(graph, fp32.engine, letterbox, frames)
 
         candidates: dict[Precision, Candidate] = {"fp32": fp32}
         calibration = spread(train.images, CALIBRATION_FRAMES)
         if params.precision != "fp32":
-            scaled = (letterbox.scale(read_image(dataset / i.file_name)) for i in calibration)
-            int8 = quantise(fp32.onnx, [letterbox.pad(pixels) for pixels in scaled])
+            chosen_images = train.only({image.id for image in calibration})
+            int8 = quantise(fp32.onnx, Examples(dataset, chosen_images, letterbox))
             candidates["int8"] = Candidate.measure(int8, examples)
         map50 = {name: candidate.map50 for name, candidate in candidates.items()}
-        latency_ms = median_latencies_ms(candidates, examples[0].pixels)
+        latency_ms = median_latencies_ms(candidates, letterbox.views(examples[0].pixels)[0])
         precision, reason = choose_precision(params, map50, latency_ms)
         chosen = candidates[precision]
 
-        golden, files = _golden(frames, chosen.engine)
+        golden, files = _golden(frames, chosen.engine, letterbox)
         seen = {*trained.seen, *(image.hash for image in (*val.images, *calibration))}
         files |= {MODEL: chosen.onnx, SEEN: "\n".join(sorted(seen)).encode()}
         least_contrast = min(contrast(examples[index].pixels) for index in range(len(examples)))
@@ -108,11 +108,13 @@ def _refuse_other_data(trained: Trained, val: Split, dataset: Path) -> None:
         raise FlawlineError(f"{dataset / 'val.json'} has no defects to choose thresholds on")
 
 
-def _golden(frames: list[Frame], engine: Engine) -> tuple[list[GoldenFrame], dict[str, bytes]]:
+def _golden(
+    frames: list[Frame], engine: Engine, letterbox: Letterbox
+) -> tuple[list[GoldenFrame], dict[str, bytes]]:
     golden, files = [], {}
     for number, frame in enumerate(frames, 1):
         name = f"golden/{number}.png"
         files[name] = encode_image(frame, ".png")
-        scores = engine.run(engine.letterbox.scale(frame))[1].max(axis=0)
+        scores = engine.best_scores(letterbox.views(letterbox.scale(frame)))
         golden.append(GoldenFrame(file=name, scores=scores.astype(float).round(4).tolist()))
     return golden, files

@@ -12,13 +12,14 @@ from flawline.core.output import output_folder
 from flawline.core.params import ModelParams, TrainParams
 from flawline.core.progress import note
 from flawline.core.records import write_csv
+from flawline.data.input_size import choose_input
 from flawline.models.catalog import build_model
 from flawline.models.pretrained import load_pretrained
 from flawline.registry.runs import training_run
 from flawline.registry.store import Store
 from flawline.training.examples import Examples
 from flawline.training.hardware import Hardware
-from flawline.training.plan import choose_batch, choose_epochs, choose_input
+from flawline.training.plan import choose_batch, choose_epochs, watched_part
 from flawline.training.schedule import Schedule
 from flawline.training.trained import CURVES, Trained
 from flawline.training.trainer import Point, Recipe, Trainer
@@ -40,7 +41,13 @@ def train(
     epochs = choose_epochs(params, steps_per_epoch, pretrained=bool(started_from))
     side = max(letterbox.width, letterbox.height)
     resolved = params.model_copy(
-        update={"epochs": epochs, "batch": batch, "imgsz": side, "device": str(hardware.device)}
+        update={
+            "epochs": epochs,
+            "batch": batch,
+            "imgsz": side,
+            "tiles": bool(letterbox.tiling),
+            "device": str(hardware.device),
+        }
     )
     deadline = started + 60 * params.minutes if params.minutes else None
     schedule = Schedule(epochs * steps_per_epoch, deadline)
@@ -55,8 +62,8 @@ def train(
             | {"started_from": started_from, "dtype": hardware.dtype}
         )
         note(
-            f"Training {model_params.name} from {started_from or 'random weights'} at"
-            f" {letterbox.width}×{letterbox.height} px on {hardware.device}, for {epochs} epochs"
+            f"Training {model_params.name} from {started_from or 'random weights'} on"
+            f" {hardware.device}, at {letterbox}, for {epochs} epochs"
             + (f" or {params.minutes:g} minutes" if params.minutes else "")
         )
         curves: list[Point] = []
@@ -66,9 +73,12 @@ def train(
             run.log_metrics(point, schedule.step)
             note(f"epoch {point['epoch']:.1f}: val mAP50 {point['val_map50']:.1%}")
 
-        recipe = Recipe(batch, params.learning_rate, params.seed, bool(started_from))
-        examples = [Examples(dataset, split, letterbox) for split in (train_split, val_split)]
-        weights, best = Trainer(model, recipe, hardware).fit(*examples, schedule, record)
+        recipe = Recipe(
+            batch, params.learning_rate, params.seed, bool(started_from), params.copy_paste
+        )
+        examples = Examples(dataset, train_split, letterbox)
+        watched = Examples(dataset, watched_part(val_split, letterbox), letterbox)
+        weights = Trainer(model, recipe, hardware).fit(examples, watched, schedule, record)
         trained = Trained(
             model=model_params,
             started_from=started_from,
@@ -78,7 +88,6 @@ def train(
             epochs=round(schedule.step / steps_per_epoch, 1),
             planned_epochs=epochs,
             minutes=round((time.monotonic() - started) / 60, 2),
-            val_map50=best["val_map50"],
             lineage=run.lineage,
             seen=sorted({image.hash for image in (*train_split.images, *val_split.images)}),
         )

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from flawline.core.boxes import areas, clip
-from flawline.runtime.letterbox import PAD_GREY, size_wh
+from flawline.core.boxes import areas, clip, to_xywh
+from flawline.runtime.letterbox import PAD_GREY, Tiling, size_wh
 from flawline.training.examples import Example
 
 ZOOM = 0.2
@@ -17,6 +17,8 @@ STRETCH = 0.1
 GAIN = 0.25
 GAMMA = 0.25
 SHIFT = 0.06
+RANDOM_TILES = 0.25
+"""The share of tiles that are not aimed at a box."""
 LEAST_VISIBLE = 0.25
 # A part that is partly out of view cannot be confirmed as good.
 LEAST_VISIBLE_GOOD = 0.8
@@ -26,16 +28,18 @@ def vary(
     example: Example,
     view_wh: tuple[int, int],
     is_good: NDArray[np.bool_],
+    tiling: Tiling | None,
     rng: np.random.Generator,
 ) -> Example:
     """Return a view of the given size, made by one affine warp. `is_good` is a flag per class."""
     view = np.array(view_wh)
     zoom = np.exp(rng.uniform(-ZOOM, ZOOM) + rng.uniform(-STRETCH, STRETCH, 2))
-    size = size_wh(example.pixels) * zoom
+    size = zoom * size_wh(example.pixels)
     mirrored = rng.random(2) < 0.5
     factor, origin = np.where(mirrored, -zoom, zoom), np.where(mirrored, size, 0)
     corners = np.sort(example.xyxy.reshape(-1, 2, 2) * factor + origin, axis=1)
-    offset = _place(size, view, corners, rng)
+    anywhere = tiling and rng.random() < RANDOM_TILES
+    offset = _place(size, view, corners[:0] if anywhere else corners, rng)
 
     # OpenCV counts from pixel centres, boxes from pixel edges.
     matrix = np.column_stack([np.diag(factor), origin + offset + (factor - 1) / 2])
@@ -44,7 +48,9 @@ def vary(
     whole = (corners + offset).reshape(-1, 4).astype(np.float32)
     visible = clip(whole, view_wh)
     least = np.where(is_good[example.classes], LEAST_VISIBLE_GOOD, LEAST_VISIBLE)
-    kept = areas(visible) > least * np.minimum(areas(whole), view.prod())
+    kept = areas(visible) > least * areas(whole)
+    if tiling:  # the end of a long scratch must be found in its tile too
+        kept |= (areas(visible) > 0) & (to_xywh(visible)[:, 2:].max(axis=1) >= tiling.overlap)
     return Example(pixels.reshape(view[1], view[0], -1), visible[kept], example.classes[kept])
 
 
@@ -62,7 +68,7 @@ def splice(first: Example, second: Example, axis: int) -> Example:
 def _place(
     size: NDArray[np.float64],
     view: NDArray[np.int64],
-    corners: NDArray[np.float64],
+    corners: NDArray[np.floating],
     rng: np.random.Generator,
 ) -> NDArray[np.float64]:
     """Return where the picture's corner goes: it fills the view, and shows one of its boxes."""

@@ -9,7 +9,6 @@ import numpy as np
 from flawline.core.boxes import Floats
 from flawline.core.images import Frame
 from flawline.core.params import ExportParams
-from flawline.evaluation.coco import MIN_SCORE, CocoScores, to_predictions
 from flawline.runtime.bundle import Precision
 from flawline.runtime.engine import Engine
 from flawline.training.examples import Examples
@@ -29,18 +28,16 @@ class Candidate:
 
     @classmethod
     def measure(cls, onnx: bytes, val: Examples) -> Self:
-        engine, predictions = Engine(onnx, val.letterbox), []
+        engine = Engine(onnx)
+        detections = val.detections(engine)
         best_scores = np.zeros((len(val), len(val.split.classes)), np.float32)
-        for index, image in enumerate(val.split.images):
-            found = engine.detect(val[index].pixels, (image.width, image.height), MIN_SCORE)
-            np.maximum.at(best_scores[index], found.classes, found.scores)
-            predictions += to_predictions(image.id, found)
-        map50 = CocoScores(val.split, predictions).accuracy().map50
-        return cls(onnx, engine, map50 or 0, best_scores)
+        for row, found in zip(best_scores, detections, strict=True):
+            np.maximum.at(row, found.classes, found.scores)
+        return cls(onnx, engine, val.accuracy(detections).map50 or 0, best_scores)
 
 
 def median_latencies_ms(
-    candidates: dict[Precision, Candidate], scaled: Frame
+    candidates: dict[Precision, Candidate], view: Frame
 ) -> dict[Precision, float]:
     """Time the graphs in turns, so that a busy spell slows them alike."""
     times: dict[Precision, list[float]] = {name: [] for name in candidates}
@@ -50,7 +47,7 @@ def median_latencies_ms(
             time.sleep(0.05)
             for _ in range(FRAMES_PER_ROUND):
                 started = time.perf_counter()
-                candidate.engine.run(scaled)
+                candidate.engine(view)
                 times[name].append(1000 * (time.perf_counter() - started))
     return {name: round(float(np.median(own)), 3) for name, own in times.items()}
 

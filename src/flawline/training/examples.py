@@ -6,11 +6,13 @@ from pathlib import Path
 
 import psutil
 
-from flawline.core.boxes import Floats, Ints, rescale
+from flawline.core.boxes import Detections, Floats, Ints, rescale
 from flawline.core.dataset import Split
 from flawline.core.images import Frame, read_image
 from flawline.core.progress import progress, usable_cores
+from flawline.evaluation.coco import MIN_SCORE, Accuracy, CocoScores, to_predictions
 from flawline.runtime.letterbox import Letterbox, size_wh
+from flawline.runtime.postprocess import Model, detect
 
 MEMORY_SHARE = 0.25
 
@@ -29,7 +31,10 @@ class Examples:
         self.split, self.letterbox = split, letterbox
         self.labelled = split.labelled()
         self._dataset = dataset
-        image_bytes = letterbox.width * letterbox.height * letterbox.channels
+        pixels: float = letterbox.width * letterbox.height
+        if letterbox.tiling:
+            pixels = max(i.width * i.height for i in split.images) * letterbox.tiling.zoom**2
+        image_bytes = pixels * letterbox.channels
         fit = min(len(self), int(psutil.virtual_memory().available * MEMORY_SHARE / image_bytes))
         with ThreadPoolExecutor(usable_cores()) as pool:
             loading = pool.map(self._load, range(fit))
@@ -46,3 +51,17 @@ class Examples:
         frame = read_image(self._dataset / item.image.file_name)
         scaled = self.letterbox.scale(frame)
         return Example(scaled, rescale(item.xyxy, size_wh(frame), size_wh(scaled)), item.classes)
+
+    def detections(self, model: Model) -> list[Detections]:
+        """Run a model on each image as a station would, keeping all that counts towards mAP."""
+        return [
+            detect(
+                model, self.letterbox, self[index].pixels, (image.width, image.height), MIN_SCORE
+            )
+            for index, image in enumerate(self.split.images)
+        ]
+
+    def accuracy(self, detections: list[Detections]) -> Accuracy:
+        pairs = zip(self.split.images, detections, strict=True)
+        rows = [row for image, found in pairs for row in to_predictions(image.id, found)]
+        return CocoScores(self.split, rows).accuracy()

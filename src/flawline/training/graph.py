@@ -6,6 +6,8 @@ import warnings
 import torch
 from torch import Tensor, nn
 
+from flawline.core.boxes import Floats
+from flawline.core.images import Frame
 from flawline.models.detector import Detector, dense_predictions
 from flawline.runtime.engine import INPUT, OUTPUTS
 from flawline.runtime.letterbox import Letterbox
@@ -27,14 +29,15 @@ class ShippedGraph(nn.Module):
         self.eval()
 
     def forward(self, frame: Tensor) -> tuple[Tensor, Tensor]:
-        corners, scores = self.batched(frame)
-        return corners.flatten(0, 1), scores.flatten(0, 1)
+        rows = dense_predictions(self.model, as_images(frame)).flatten(0, 1)
+        centres, halves = rows[:2], rows[2:4] * 0.5
+        return torch.cat([centres - halves, centres + halves]).T, rows[4:].T
 
-    def batched(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        rows = dense_predictions(self.model, as_images(frames))
-        centres, halves = rows[:, :2], rows[:, 2:4] * 0.5
-        corners = torch.cat([centres - halves, centres + halves], dim=1)
-        return corners.transpose(1, 2), rows[:, 4:].transpose(1, 2)
+    @torch.no_grad()
+    def run(self, view: Frame) -> tuple[Floats, Floats]:
+        """Do in torch what the runtime's engine does."""
+        corners, scores = self(torch.tensor(view[None], device=next(self.parameters()).device))
+        return corners.cpu().numpy(), scores.cpu().numpy()
 
     def to_onnx(self, letterbox: Letterbox) -> bytes:
         shape = (1, letterbox.height, letterbox.width, letterbox.channels)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from pydantic import BaseModel
 
 from flawline.core.errors import FlawlineError
 from flawline.core.images import Frame
 from flawline.runtime.engine import Engine
+from flawline.runtime.letterbox import Letterbox
 from flawline.training.graph import ShippedGraph
 
 MAX_BOX_ERROR_PX = 0.1
@@ -22,17 +22,17 @@ class Parity(BaseModel):
     score: float
 
 
-@torch.no_grad()
-def check_parity(graph: ShippedGraph, engine: Engine, frames: Sequence[Frame]) -> Parity:
+def check_parity(
+    graph: ShippedGraph, engine: Engine, letterbox: Letterbox, frames: Sequence[Frame]
+) -> Parity:
     """Compare on each frame, and on a wide and a tall crop of it, which need padding."""
     errors = []
     for frame in frames:
         height, width = frame.shape[:2]
         for crop in (frame, frame[: height // 2 + 1], frame[:, : width // 3 + 1]):
-            scaled = engine.letterbox.scale(crop)
-            expected = graph(torch.tensor(engine.letterbox.pad(scaled)[None]))
-            pairs = zip(engine.run(scaled), expected, strict=True)
-            errors.append([np.abs(ours - theirs.numpy()).max() for ours, theirs in pairs])
+            view = letterbox.views(letterbox.scale(crop))[0]
+            pairs = zip(engine(view), graph.run(view), strict=True)
+            errors.append([np.abs(shipped - trained).max() for shipped, trained in pairs])
     box_px, score = np.max(errors, axis=0).tolist()
     if not (box_px <= MAX_BOX_ERROR_PX and score <= MAX_SCORE_ERROR):
         raise FlawlineError(

@@ -1,10 +1,11 @@
 """Static INT8 quantisation of the convolutional body of an exported graph."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import onnx
 from onnxruntime.quantization import (
     CalibrationDataReader,
@@ -16,19 +17,30 @@ from onnxruntime.quantization import (
 
 from flawline.core.images import Frame
 from flawline.runtime.engine import INPUT
+from flawline.runtime.letterbox import Letterbox
+from flawline.training.examples import Example, Examples
 
 
 class _Calibration(CalibrationDataReader):
-    def __init__(self, frames: Sequence[Frame]) -> None:
-        self._frames = iter(frames)
+    def __init__(self, examples: Examples) -> None:
+        self._frames = (
+            _telling_view(examples[i], examples.letterbox) for i in range(len(examples))
+        )
 
     def get_next(self) -> dict[str, Frame] | None:
         frame = next(self._frames, None)
         return None if frame is None else {INPUT: frame[None]}
 
 
-def quantise(model: bytes, frames: Sequence[Frame]) -> bytes:
-    """Return an INT8 copy of the model, with ranges measured on letterboxed frames."""
+def _telling_view(example: Example, letterbox: Letterbox) -> Frame:
+    """Return the view nearest to a box: ranges measured on clean tiles would clip defects."""
+    windows = np.array(letterbox.windows(example.pixels))
+    nearest = np.abs(windows - example.xyxy[0]).sum(axis=1).argmin() if len(example.xyxy) else 0
+    return letterbox.views(example.pixels)[nearest]
+
+
+def quantise(model: bytes, examples: Examples) -> bytes:
+    """Return an INT8 copy of the model, with ranges measured on the examples."""
     with TemporaryDirectory() as scratch:
         exported, folded, out = (
             Path(scratch, f"{name}.onnx") for name in ("fp32", "folded", "int8")
@@ -41,7 +53,7 @@ def quantise(model: bytes, frames: Sequence[Frame]) -> bytes:
             quantize_static(
                 folded,
                 out,
-                _Calibration(frames),
+                _Calibration(examples),
                 quant_format=QuantFormat.QDQ,
                 activation_type=QuantType.QUInt8,
                 weight_type=QuantType.QInt8,

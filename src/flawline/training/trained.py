@@ -31,7 +31,6 @@ class Trained(Record):
     epochs: float
     planned_epochs: int
     minutes: float
-    val_map50: float
     lineage: Lineage
     seen: list[str]
     """The hashes of the train and val images."""

@@ -1,6 +1,5 @@
 """The training loop that every model shares."""
 
-import copy
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,12 +13,9 @@ from ultralytics.utils.torch_utils import ModelEMA
 
 from flawline.core.errors import FlawlineError
 from flawline.core.progress import progress, usable_cores
-from flawline.evaluation.coco import MIN_SCORE, CocoScores, to_predictions
 from flawline.models.detector import Detector
 from flawline.models.trunk import TrunkStage
-from flawline.runtime.letterbox import size_wh
-from flawline.runtime.postprocess import select_detections
-from flawline.training.batches import Batch, batches
+from flawline.training.batches import Batch, Batches
 from flawline.training.examples import Examples
 from flawline.training.graph import ShippedGraph, as_images
 from flawline.training.hardware import Hardware
@@ -42,6 +38,7 @@ class Recipe:
     learning_rate: float
     seed: int
     pretrained: bool
+    copy_paste: float = 0
 
 
 class Trainer:
@@ -56,30 +53,29 @@ class Trainer:
 
     def fit(
         self, train: Examples, val: Examples, schedule: Schedule, on_point: Callable[[Point], None]
-    ) -> tuple[dict[str, Tensor], Point]:
-        """Train, and return the averaged weights that did best on `val`, with their point."""
-        best: tuple[dict[str, Tensor], Point] | None = None
-        for losses in self._stretches(train, schedule):
+    ) -> dict[str, Tensor]:
+        """Train, report each point of the curves, and return the averaged weights."""
+        for number, losses in enumerate(self._stretches(train, schedule)):
             started = time.monotonic()
-            epoch = round(schedule.step * self.recipe.batch / len(train), 2)
-            point = {"step": schedule.step, "epoch": epoch, **losses, **self._validate(val)}
-            on_point(point)
-            if best is None:  # leave time for the last validation
+            accuracy = val.accuracy(val.detections(ShippedGraph(self._average.ema).run))
+            on_point(
+                {
+                    "step": schedule.step,
+                    "epoch": round(schedule.step * self.recipe.batch / len(train), 2),
+                    **losses,
+                    "val_map50": accuracy.map50 or 0,
+                    "val_map50_95": accuracy.map50_95 or 0,
+                }
+            )
+            if not number:  # leave time for the last validation
                 schedule.deadline -= 1.5 * (time.monotonic() - started)
-            if best is None or _merit(point) >= _merit(best[1]):
-                best = copy.deepcopy(self._average.ema.state_dict()), point
-        assert best
-        return best
+        return self._average.ema.state_dict()
 
     def _stretches(self, train: Examples, schedule: Schedule) -> Iterator[Point]:
         """Train, pausing at each checkpoint with the mean losses since the last."""
         threads = usable_cores() if self.hardware.is_gpu else 1
-        stream = batches(
-            train,
-            self.recipe.batch,
-            self.recipe.seed,
-            threads,
-            may_splice=lambda: schedule.progress < SPLICE_UNTIL,
+        stream = Batches(train, self.recipe.batch, self.recipe.copy_paste).stream(
+            self.recipe.seed, threads, may_splice=lambda: schedule.progress < SPLICE_UNTIL
         )
         layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
         with progress(None, "training", total=1, bar_format=layout, miniters=0) as bar:
@@ -111,24 +107,6 @@ class Trainer:
         self._average.update(self.model)
         return parts
 
-    @torch.no_grad()
-    def _validate(self, val: Examples) -> Point:
-        graph, predictions = ShippedGraph(self._average.ema), []
-        for start in range(0, len(val), self.recipe.batch):
-            indices = range(start, min(start + self.recipe.batch, len(val)))
-            scaled = [val[index].pixels for index in indices]
-            frames = torch.from_numpy(np.stack([val.letterbox.pad(pixels) for pixels in scaled]))
-            corners, scores = (
-                t.cpu().numpy() for t in graph.batched(frames.to(self.hardware.device))
-            )
-            for row, index in enumerate(indices):
-                image = val.labelled[index].image
-                sizes = size_wh(scaled[row]), (image.width, image.height)
-                found = select_detections(corners[row], scores[row], MIN_SCORE, *sizes)
-                predictions += to_predictions(image.id, found)
-        accuracy = CocoScores(val.split, predictions).accuracy()
-        return {"val_map50": accuracy.map50 or 0, "val_map50_95": accuracy.map50_95 or 0}
-
     def _parameter_groups(self) -> list[dict[str, Any]]:
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for layer in self.model.model:
@@ -156,7 +134,3 @@ def _mean_losses(steps: list[dict[str, Tensor]]) -> Point:
     if not np.isfinite(list(means.values())).all():
         raise FlawlineError("training diverged; lower train.learning_rate")
     return means
-
-
-def _merit(point: Point) -> float:
-    return point["val_map50"] + point["val_map50_95"]
