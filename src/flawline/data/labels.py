@@ -55,9 +55,9 @@ def number(value: Any, what: str) -> float:
     raise LabelError(f"{what} is {value!r:.40}, not a number{hint}")
 
 
-def class_name(value: Any) -> str:
+def class_name(value: Any, of: str) -> str:
     if isinstance(value, dict | list | None) or not str(value).strip():
-        raise LabelError(f"expected a class name, found {value!r:.40}")
+        raise LabelError(f"expected a class name for {of}, found {value!r:.40}")
     return str(value)
 
 

@@ -23,7 +23,10 @@ def read(source: Source) -> None:
 
 def _add_sheets(source: Source, file: str, document: Json) -> None:
     images = _by_id(document, "images")
-    names = {id_: class_name(c.get("name")) for id_, c in _by_id(document, "categories").items()}
+    names = {
+        id_: class_name(category.get("name"), f"category {id_}")
+        for id_, category in _by_id(document, "categories").items()
+    }
     source.class_order += names.values()
     boxes: dict[str, list[Box]] = {id_: [] for id_ in images}
     for annotation in records(document, "annotations"):

@@ -34,7 +34,7 @@ def _add_sheets(source: Source, file: str, root: Element) -> None:
 
 
 def _box(shape: Element) -> Box:
-    label = class_name(shape.get("label"))
+    label = class_name(shape.get("label"), f"a <{shape.tag}>")
 
     def values(*keys: str) -> list[float]:
         return [number(shape.get(key), f"{key} of a <{shape.tag}>") for key in keys]

@@ -22,7 +22,7 @@ def read(source: Source) -> None:
 
 
 def _box(shape: dict[str, Any]) -> Box:
-    label, points = class_name(shape.get("label")), shape.get("points")
+    label, points = class_name(shape.get("label"), "a shape"), shape.get("points")
     if not isinstance(points, list) or any(not isinstance(p, list) or len(p) != 2 for p in points):
         raise LabelError(f"the points of a {label!r} are not a list of [x, y]")
     outline_xy = [number(value, f"a point of a {label!r}") for point in points for value in point]

@@ -27,7 +27,7 @@ def _sheet(file: str, root: Element) -> Sheet:
 
 
 def _box(item: Element) -> Box:
-    label = class_name(item.findtext("name"))
+    label = class_name(item.findtext("name"), "an <object>")
     if len(item.findall("bndbox")) != 1:
         raise LabelError(f"the <object> {label!r} needs exactly one <bndbox>")
     tags = ("xmin", "ymin", "xmax", "ymax")

@@ -115,4 +115,6 @@ def _table(names: Any) -> dict[int, str]:
         names = dict(enumerate(names))
     if not isinstance(names, dict):
         raise LabelError("`names` must be a list, such as [scratch, pit], or map ids to names")
-    return {int(number(key, "a class id")): class_name(name) for key, name in names.items()}
+    return {
+        int(number(key, "a class id")): class_name(name, f"id {key}") for key, name in names.items()
+    }
