@@ -38,6 +38,8 @@ def _options(
 def main() -> None:
     # A scheduler's stop then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A name that the terminal cannot show must not stop the run.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except (FlawlineError, OSError) as error:

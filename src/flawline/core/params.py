@@ -1,6 +1,7 @@
 """Every setting, as one strict model. `params.yaml` explains each key."""
 
 import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -28,7 +29,9 @@ def _not_a_switch(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
-    return [] if value is None else value if isinstance(value, list) else [value]
+    items = [] if value is None else value if isinstance(value, list) else [value]
+    # YAML reads a folder or class called 2024 or 2024-03-01 as a number or a date.
+    return [str(item) if isinstance(item, int | date) else item for item in items]
 
 
 Number = BeforeValidator(_not_a_switch)

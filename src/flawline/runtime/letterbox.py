@@ -47,10 +47,10 @@ class Letterbox(BaseModel, frozen=True):
         fit = min(self.width / frame.shape[1], self.height / frame.shape[0])
         ratio = self.tiling.zoom if self.tiling else fit
         width, height = (max(1, round(side * ratio)) for side in frame.shape[1::-1])
-        # By halves, because one long bilinear step skips pixels, and thin cracks with them.
-        while frame.shape[:2] != (height, width):
-            step = max(width, frame.shape[1] // 2), max(height, frame.shape[0] // 2)
-            frame = cv2.resize(frame, step)
+        if frame.shape[:2] != (height, width):
+            # Bilinear is quicker, but in a long step it skips pixels, and thin cracks with them.
+            method = cv2.INTER_LINEAR if ratio > 0.8 else cv2.INTER_AREA
+            frame = cv2.resize(frame, (width, height), interpolation=method)
         if (channels, self.channels) in _CONVERSIONS:
             frame = cv2.cvtColor(frame, _CONVERSIONS[channels, self.channels])
         return frame.reshape(height, width, self.channels)

@@ -8,7 +8,7 @@ from flawline.core.sampling import spread
 from flawline.runtime.letterbox import Letterbox
 
 LEAST_STEPS = 600
-WATCHED_IMAGES, WATCHED_TILED_IMAGES = 180, 6
+WATCHED_IMAGES, WATCHED_TILED_IMAGES = 100, 4
 
 
 def choose_batch(params: TrainParams, on_gpu: bool) -> int:

@@ -28,6 +28,8 @@ MAX_GRADIENT_NORM = 10
 SPLICE_UNTIL = 0.88
 CHECKPOINTS = (0.1, 0.3, 0.5, 0.7, 0.85, 1)
 """The shares of the schedule after which `val` is measured."""
+VALIDATION_SHARE = 0.05
+"""A checkpoint is passed over while measuring has taken more than this share of the time."""
 
 Point = dict[str, float]
 
@@ -55,8 +57,11 @@ class Trainer:
         self, train: Examples, val: Examples, schedule: Schedule, on_point: Callable[[Point], None]
     ) -> dict[str, Tensor]:
         """Train, report each point of the curves, and return the averaged weights."""
-        for number, losses in enumerate(self._stretches(train, schedule)):
+        began, validating = time.monotonic(), 0.0
+        for losses in self._stretches(train, schedule):
             started = time.monotonic()
+            if validating > VALIDATION_SHARE * (started - began) and not schedule.done:
+                continue
             accuracy = val.accuracy(val.detections(ShippedGraph(self._average.ema).run))
             on_point(
                 {
@@ -67,8 +72,10 @@ class Trainer:
                     "val_map50_95": accuracy.map50_95 or 0,
                 }
             )
-            if not number:  # leave time for the last validation
-                schedule.deadline -= 1.5 * (time.monotonic() - started)
+            took = time.monotonic() - started
+            if not validating:  # leave time for the last validation
+                schedule.deadline -= 1.2 * took
+            validating += took
         return self._average.ema.state_dict()
 
     def _stretches(self, train: Examples, schedule: Schedule) -> Iterator[Point]:

@@ -1,0 +1,83 @@
+import cv2
+import numpy as np
+import pytest
+
+from flawline.core.boxes import Detections, grow
+from flawline.runtime.letterbox import Letterbox, Tiling, size_wh
+from flawline.runtime.postprocess import detect, distinct
+
+TILED = Letterbox(
+    width=320, height=288, channels=1, tiling=Tiling(zoom=1, overlap=32), box_margin=8
+)
+
+
+def blob_finder(margin):
+    """Return a perfect model: a box, grown by the margin, for each white blob in its view."""
+
+    def model(view):
+        stats = cv2.connectedComponentsWithStats((view > 180).astype(np.uint8))[2][1:]
+        xyxy = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]]).astype(np.float32)
+        return grow(xyxy, margin), np.full((len(xyxy), 1), 0.9, np.float32)
+
+    return model
+
+
+def find(letterbox, pixels):
+    model = blob_finder(letterbox.box_margin)
+    return detect(model, letterbox, letterbox.scale(pixels), size_wh(pixels), 0.5).xyxy
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_box_comes_back_in_frame_pixels(seed):
+    rng = np.random.default_rng(seed)
+    width, height = rng.integers(150, 1500, 2)
+    x, y = rng.integers(width // 2), rng.integers(height // 2)
+    box = [x, y, x + width // 3, y + height // 3]
+    pixels = np.zeros((height, width), np.uint8)
+    pixels[box[1] : box[3], box[0] : box[2]] = 255
+    one_input_px = max(width / 320, height / 160, 1)
+    found = find(Letterbox(width=320, height=160, channels=1), pixels)
+    np.testing.assert_allclose(found, [box], atol=1.1 * one_input_px)
+
+
+@pytest.mark.parametrize("column", range(500, 508))
+def test_shrinking_never_skips_a_hairline(column):
+    pixels = np.zeros((1000, 1100), np.uint8)
+    pixels[:, column] = 255
+    assert Letterbox(width=128, height=128, channels=1).scale(pixels).max() >= 255 / 8.6 / 2.1
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_tiles_cover_the_frame_and_overlap(seed):
+    width, height = np.random.default_rng(seed).integers(1, 2500, 2)
+    windows = np.array(TILED.windows(np.zeros((height, width, 1), np.uint8)))
+    for axis, length in enumerate((width, height)):
+        starts, ends = np.unique(windows[:, axis]), np.unique(windows[:, axis + 2])
+        assert (starts[0], ends[-1]) == (0, length)
+        assert (ends[:-1] - starts[1:] >= 32).all()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_scratch_across_seams_is_one_box(seed):
+    rng = np.random.default_rng(seed)
+    start = rng.integers((0, 0), (900, 1000))
+    end = rng.integers((1300, 0), (2048, 1000))
+    if seed % 2:
+        end[1] = start[1]
+    pixels = cv2.line(np.zeros((1000, 2048), np.uint8), start.tolist(), end.tolist(), 255)
+    whole = [*np.minimum(start, end), *np.maximum(start, end) + 1]
+    np.testing.assert_allclose(find(TILED, pixels), [whole])
+
+
+def test_specks_on_and_beside_seams_are_each_found_once():
+    pixels = np.zeros((500, 700), np.uint8)
+    corners = [(x, y) for x in range(3, 690, 61) for y in range(5, 490, 71)]
+    for x, y in corners:
+        pixels[y : y + 6, x : x + 6] = 255
+    assert sorted(find(TILED, pixels).tolist()) == [[x, y, x + 6, y + 6] for x, y in corners]
+
+
+def test_a_verdict_leaves_out_second_guesses_but_not_neighbours_or_other_classes():
+    xyxy = np.array([[0, 0, 40, 40], [5, 5, 15, 15], [50, 0, 60, 9], [5, 5, 15, 15]], np.float32)
+    found = Detections(xyxy, np.array([0.9, 0.3, 0.2, 0.1]), np.array([0, 0, 0, 1]))
+    assert distinct(found).scores.tolist() == [0.9, 0.2, 0.1]

@@ -1,0 +1,40 @@
+import pytest
+from builders import make_split
+
+from flawline.core.params import ExportParams, TrainParams
+from flawline.data.input_size import choose_input
+from flawline.training.candidates import choose_precision
+
+
+@pytest.mark.parametrize(
+    ("frame_wh", "box_wh", "params", "expected"),
+    [
+        ((200, 200), (60, 60), {}, (192, 192, False, 0)),
+        ((632, 300), (40, 30), {}, (320, 160, False, 0)),
+        ((300, 632), (40, 30), {"imgsz": 640}, (320, 640, False, 0)),
+        ((640, 480), (300, 1), {}, (640, 480, False, 8)),
+        ((2048, 1000), (200, 100), {}, (320, 160, False, 0)),
+        ((2048, 1000), (6, 6), {}, (320, 288, True, 8)),
+        ((2048, 1000), (6, 6), {"tiles": False}, (640, 320, False, 8)),
+        ((2048, 1000), (6, 6), {"imgsz": 1024}, (1024, 512, False, 8)),
+    ],
+)
+def test_the_input_follows_from_frames_and_defects(frame_wh, box_wh, params, expected):
+    found = choose_input(
+        make_split([[(0, 0, 0, *box_wh)]], size_wh=frame_wh), TrainParams(**params)
+    )
+    assert (found.width, found.height, bool(found.tiling), found.box_margin) == expected
+
+
+@pytest.mark.parametrize(
+    ("asked", "int8_map50", "int8_ms", "expected"),
+    [
+        ("auto", 0.796, 5, "int8"),
+        ("auto", 0.794, 5, "fp32"),
+        ("auto", 0.81, 10, "fp32"),
+        ("int8", 0.5, 20, "int8"),
+    ],
+)
+def test_int8_must_be_faster_and_nearly_as_accurate(asked, int8_map50, int8_ms, expected):
+    map50, latency_ms = {"fp32": 0.8, "int8": int8_map50}, {"fp32": 10, "int8": int8_ms}
+    assert choose_precision(ExportParams(precision=asked), map50, latency_ms)[0] == expected

@@ -1,0 +1,102 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from builders import frame, make_dataset
+
+from flawline import Inspector
+from flawline.core.dataset import dataset_hash
+from flawline.core.errors import FlawlineError
+from flawline.core.params import ModelParams
+from flawline.models.catalog import build_model
+from flawline.registry.store import Store
+from flawline.runtime.engine import Engine
+from flawline.runtime.letterbox import Letterbox
+from flawline.training.graph import ShippedGraph
+from flawline.training.parity import check_parity
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    return make_dataset(tmp_path_factory.mktemp("dataset"), parts=16)
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    return tmp_path_factory.mktemp("project")
+
+
+@pytest.fixture
+def train(flawline, dataset, project, monkeypatch):
+    monkeypatch.chdir(project)
+
+    def run(out, *settings, code=0):
+        options = [f"--set={s}" for s in ("model.pretrained=false", "train.epochs=1", *settings)]
+        return flawline("train", dataset, "--out", out, *options, code=code)
+
+    return run
+
+
+def test_a_model_learns_and_its_int8_bundle_finds_the_spot(train, flawline, dataset):
+    train("learned", "train.epochs=120")
+    flawline("export", "learned", "--data", dataset, "--out", "int8", "--set=export.precision=int8")
+    report = json.loads(Path("int8/export.json").read_bytes())
+    assert min(report["val_map50"].values()) > 0.8
+    inspector = Inspector.load("int8")
+    assert inspector.manifest.precision == "int8"
+    assert inspector.inspect(frame(mark=80)).verdict == "pass"
+    assert inspector.inspect(frame(spot=60)).verdict == "reject"
+    spot = next(found for found in inspector.detect(frame(spot=60), 0.05) if found.label == "spot")
+    assert spot.box == pytest.approx([16, 24, 24, 32], abs=2.5)
+
+    run = Store(Path(), "flawline").client.get_run(inspector.manifest.lineage.run_id)
+    assert run.info.status == "FINISHED"
+    assert run.data.params["train.imgsz"] == "64"
+    assert run.data.tags["data_hash"] == dataset_hash(dataset)
+    assert run.data.tags["version.torch"] in torch.__version__
+    assert run.data.metrics["val_map50"] == pytest.approx(report["val_map50"]["fp32"], abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["fmv-yolo", "emn-net", "yolov10n", "yolo26n"])
+def test_other_models_train_and_export_without_the_test_images(
+    train, flawline, dataset, tmp_path, name
+):
+    train(name, f"model.name={name}", "train.batch=16")
+    blind = shutil.copytree(dataset, tmp_path / "blind", ignore=shutil.ignore_patterns("test*"))
+    flawline("export", name, "--data", blind, "--out", f"{name}.b")
+    assert Inspector.load(f"{name}.b").manifest.model == name
+
+
+def test_a_seed_repeats_exactly(train):
+    for out, seed in (("a", 1), ("b", 1), ("c", 2)):
+        train(out, f"train.seed={seed}")
+    a, b, c = (Path(out, "weights.safetensors").read_bytes() for out in "abc")
+    assert a == b != c
+
+
+def test_a_budget_cuts_the_schedule(train):
+    train("short", "train.epochs=10000", "train.minutes=0.02")
+    assert json.loads(Path("short/trained.json").read_bytes())["epochs"] < 1000
+
+
+def test_bad_input_is_named(train, flawline, dataset, tmp_path):
+    assert "train.device is cuda:63" in train("x", "train.device=cuda:63", code=2).err
+    assert "none.safetensors" in train("x", "model.pretrained=none.safetensors", code=2).err
+    assert not Path("x").exists()
+    train("x")
+    other = make_dataset(tmp_path / "other", parts=4, classes=["dent", "good"])
+    assert "dent" in flawline("export", "x", "--data", other, "--out", "y", code=2).err
+    Path("x/weights.safetensors").write_bytes(b"cut")
+    assert "damaged" in flawline("export", "x", "--data", dataset, "--out", "y", code=2).err
+
+
+def test_the_parity_check_notices_a_different_graph():
+    letterbox = Letterbox(width=96, height=64, channels=1)
+    graph = ShippedGraph(build_model(ModelParams(), classes=2, channels=1))
+    engine = Engine(graph.to_onnx(letterbox))
+    assert check_parity(graph, engine, letterbox, [frame(spot=60)]).box_px < 0.01
+    graph.model.head.cv3[2][-1].bias.data += 1
+    with pytest.raises(FlawlineError, match="differs from torch"):
+        check_parity(graph, engine, letterbox, [frame(spot=60)])
