@@ -90,9 +90,7 @@ def main(kind, work, *settings):
     export(work / "trained", dataset, work / "bundle", params.export, params.gate)
     metrics = evaluate(work / "bundle", dataset, work / "evidence")
     counts = boxes_on_each_scratch(Evidence.read(work / "evidence"))
-    print(
-        f"{kind} at {trained.input}, {trained.epochs} epochs, {metrics.latency_ms['p50']} ms a frame"
-    )
+    print(f"{trained.input}, {trained.epochs} epochs, {metrics.latency_ms['p50']} ms a frame")
     print(metrics.summary())
     print({name: row.ap50 for name, row in metrics.per_class.items()})
     print(f"of {len(counts)} scratches, {counts.count(0)} missed and {counts.count(1)} in one box")

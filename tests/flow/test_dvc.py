@@ -143,7 +143,7 @@ def test_a_clone_pulls_the_source_and_the_bundle_from_s3(flow, tmp_path):
         bucket.mkdir("plant")
         run("dvc", "remote", "add", "--default", "plant", "s3://plant/dvc", cwd=flow.project)
         run("dvc", "remote", "modify", "plant", "endpointurl", endpoint, cwd=flow.project)
-        run("git", "add", "dvc.lock", ".dvc/config", "flawline.version", cwd=flow.project)
+        run("git", "add", "dvc.lock", ".dvc/config", cwd=flow.project)
         author = ("-c", "user.name=test", "-c", "user.email=test@localhost")
         run("git", *author, "commit", "-m", "Share", cwd=flow.project)
         run("dvc", "push", cwd=flow.project, env=keys)

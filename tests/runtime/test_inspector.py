@@ -11,6 +11,7 @@ from flawline import Inspector
 from flawline.core.errors import BundleError
 from flawline.core.images import write_image
 from flawline.runtime.bundle import Thresholds
+from flawline.runtime.letterbox import Tiling
 
 
 @pytest.mark.parametrize(
@@ -128,3 +129,19 @@ def test_the_command_gives_a_line_for_each_image_and_video_frame(bundle, tmp_pat
     assert lines[0].keys() >= {"format", "reason", "detections", "bundle", "time", "latency_ms"}
     assert len(list((tmp_path / "drawn").glob("*.jpg"))) == 3
     assert "no such file" in flawline("inspect", bundle, "in", "nowhere", code=2).err
+
+
+def test_bench_reports_percentiles_in_order(bundle, flawline):
+    speed = json.loads(flawline("bench", bundle, "--seconds", 0.05, "--json").out)
+    assert speed["frames"] >= 1
+    assert list(speed["latency_ms"].values()) == sorted(speed["latency_ms"].values())
+
+
+def test_a_tiled_bundle_finds_a_spot_that_shrinking_loses(bundle, tmp_path):
+    large = np.tile(frame(), (4, 4))
+    large[:64, :64] = frame(spot=60, mark=80)
+    tiled = Inspector.load(make_bundle(tmp_path, tiling=Tiling(zoom=1, overlap=16)))
+    assert [d.box for d in tiled.inspect(large).detections if d.label == "spot"] == [
+        [16, 24, 24, 32]
+    ]
+    assert Inspector.load(bundle).detect(large) == []

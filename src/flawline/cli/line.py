@@ -35,3 +35,20 @@ def inspect(
             line = f"{verdict.verdict:6}  {verdict.source}  {verdict.reason}"
             print(verdict.to_json() if as_json else line)
     note(f"{counts['pass']:,} passed, {counts['reject']:,} rejected")
+
+
+@app.command()
+def bench(
+    bundle: Path,
+    seconds: Annotated[float, typer.Option(min=0, help="How long to measure.")] = 5,
+    threads: Annotated[int | None, typer.Option(min=1, help="By default, up to 4.")] = None,
+    as_json: Json = False,
+    params_file: ParamsFile = None,
+    settings: Settings = None,
+) -> None:
+    """Measure a bundle's latency and frames a second on this machine."""
+    read_params(params_file, settings)
+    from flawline.steps.bench import bench
+
+    speed = bench(bundle, seconds, threads)
+    print(speed.model_dump_json() if as_json else speed.summary())

@@ -1,6 +1,5 @@
 """Progress and notes, on stderr, so that stdout holds results alone."""
 
-import os
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -16,7 +15,3 @@ def progress(items: Iterable[Any] | None, doing: str, **options: Any) -> "tqdm[A
 
 def note(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

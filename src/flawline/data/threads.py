@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from flawline.core.progress import progress, usable_cores
+from flawline.core.cores import usable_cores
+from flawline.core.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -4,9 +4,9 @@ import numpy as np
 import onnxruntime
 
 from flawline.core.boxes import Floats
+from flawline.core.cores import usable_cores
 from flawline.core.errors import ImageError
 from flawline.core.images import Frame
-from flawline.core.progress import usable_cores
 
 INPUT = "frame"
 OUTPUTS = ["boxes", "scores"]

@@ -53,7 +53,7 @@ class Inspector:
             if contrast(scaled) < self.manifest.min_contrast:
                 raise ImageError("the frame is blank")
             found = self._detect(scaled, frame_wh, self._thresholds.min())
-        except ImageError as error:
+        except Exception as error:  # whatever went wrong, the part must not pass
             return self._verdict(source, f"cannot be judged: {error}", [], started)
         sure = self._named(distinct(found[found.scores >= self._thresholds[found.classes]]))
         return self._verdict(source, self._objection(sure), sure, started)

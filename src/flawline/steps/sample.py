@@ -7,11 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from flawline.core.cores import usable_cores
 from flawline.core.dataset import SPLITS, SplitName
 from flawline.core.errors import FlawlineError
 from flawline.core.images import write_image
 from flawline.core.output import output_folder
-from flawline.core.progress import progress, usable_cores
+from flawline.core.progress import progress
 from flawline.data.tablet_defects import Corners, DefectKind
 from flawline.data.tablets import CLASSES, HEIGHT, WIDTH, TabletLine
 

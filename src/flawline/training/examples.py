@@ -7,9 +7,10 @@ from pathlib import Path
 import psutil
 
 from flawline.core.boxes import Detections, Floats, Ints, rescale
+from flawline.core.cores import usable_cores
 from flawline.core.dataset import Split
 from flawline.core.images import Frame, read_image
-from flawline.core.progress import progress, usable_cores
+from flawline.core.progress import progress
 from flawline.evaluation.coco import MIN_SCORE, Accuracy, CocoScores, to_predictions
 from flawline.runtime.letterbox import Letterbox, size_wh
 from flawline.runtime.postprocess import Model, detect

@@ -7,8 +7,8 @@ from typing import Self
 
 import torch
 
+from flawline.core.cores import usable_cores
 from flawline.core.errors import FlawlineError
-from flawline.core.progress import usable_cores
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from ultralytics.utils.torch_utils import ModelEMA
 
+from flawline.core.cores import usable_cores
 from flawline.core.errors import FlawlineError
-from flawline.core.progress import progress, usable_cores
+from flawline.core.progress import progress
 from flawline.models.detector import Detector
 from flawline.models.trunk import TrunkStage
 from flawline.training.batches import Batch, Batches
