@@ -9,6 +9,7 @@ from ultralytics.nn.tasks import DetectionModel
 from flawline.core.params import ModelName, ModelParams
 from flawline.models.catalog import build_model
 from flawline.models.detector import dense_predictions
+from flawline.models.trunk import TrunkStage
 
 MODELS = [ModelParams(name=name) for name in ModelName.__args__]
 VARIANTS = [ModelParams(name="fmv-yolo", attention=name) for name in ("eca", "mca", "se")]
@@ -100,3 +101,15 @@ def test_onnx_runtime_agrees_at_a_size_that_the_grids_do_not_divide(params, sett
     )
     (actual,) = onnxruntime.InferenceSession(onnx.getvalue()).run(None, {"x": images[:1].numpy()})
     assert_same_predictions(torch.from_numpy(actual), expected)
+
+
+@pytest.mark.parametrize("name", ["flawnet", "emn-net"])
+def test_a_trunk_keeps_the_epsilon_that_its_weights_were_trained_with(name):
+    layers = build_model(ModelParams(name=name), 3).model
+    epsilons = {
+        (isinstance(layer, TrunkStage), norm.eps)
+        for layer in layers
+        for norm in layer.modules()
+        if isinstance(norm, torch.nn.BatchNorm2d)
+    }
+    assert epsilons == {(True, 1e-5), (False, 1e-3)}

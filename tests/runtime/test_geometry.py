@@ -5,6 +5,7 @@ import pytest
 from flawline.core.boxes import Detections, grow
 from flawline.runtime.letterbox import Letterbox, Tiling, size_wh
 from flawline.runtime.postprocess import detect, distinct
+from flawline.runtime.seams import join_across_seams
 
 TILED = Letterbox(
     width=320, height=288, channels=1, tiling=Tiling(zoom=1, overlap=32), box_margin=8
@@ -81,3 +82,13 @@ def test_a_verdict_leaves_out_second_guesses_but_not_neighbours_or_other_classes
     xyxy = np.array([[0, 0, 40, 40], [5, 5, 15, 15], [50, 0, 60, 9], [5, 5, 15, 15]], np.float32)
     found = Detections(xyxy, np.array([0.9, 0.3, 0.2, 0.1]), np.array([0, 0, 0, 1]))
     assert distinct(found).scores.tolist() == [0.9, 0.2, 0.1]
+
+
+def test_two_guesses_at_a_cut_scratch_in_one_tile_join_it_too():
+    def tile(*boxes):
+        scores = np.linspace(0.9, 0.7, len(boxes))
+        return Detections(np.float32(boxes), scores, np.zeros(len(boxes), np.int64))
+
+    pieces = [tile([150, 50, 320, 56], [20, 50, 200, 56]), tile([0, 50, 100, 56])]
+    joined = join_across_seams(pieces, np.float32([[0, 0, 320, 288], [288, 0, 608, 288]]), 0.5, 100)
+    assert joined.xyxy.tolist() == [[20, 50, 388, 56]]

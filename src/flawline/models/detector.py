@@ -87,7 +87,11 @@ class Detector(DetectionModel):
         # Otherwise the head keeps its anchors, and any made in inference mode break an export.
         self.head.dynamic = True
         self.head.bias_init()
-        initialize_weights(self)
+        # This sets batch norms' epsilon to 0.001, which is more than many of a timm trunk's
+        # variances, and would mute the channels that its weights rely on.
+        for layer in self.model:
+            if not hasattr(layer, "timm_name"):
+                initialize_weights(layer)
 
     @property
     def head(self) -> Detect:

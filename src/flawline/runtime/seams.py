@@ -24,7 +24,10 @@ def join_across_seams(
     tiles = np.repeat(np.arange(len(per_tile)), [len(found.scores) for found in per_tile])[order]
     classes = np.concatenate([found.classes for found in per_tile])[order]
     xyxy = np.concatenate([found.xyxy for found in per_tile])[order] + windows[tiles][:, [0, 1] * 2]
-    linked = _links(xyxy, tiles, windows) & (classes[:, None] == classes)
+    shared = overlaps(grow(xyxy, TOUCH_PX)) * (classes[:, None] == classes)
+    cut = _ends_at_a_seam(xyxy, windows[tiles], windows)
+    continues = (shared > 0) & (cut[:, None] | cut)
+    same_defect = continues | (shared > 0.5)
 
     free = np.ones(len(scores), bool)
     leaders: list[int] = []
@@ -32,27 +35,23 @@ def join_across_seams(
     for leader in np.flatnonzero(scores >= min_score).tolist():
         if not free[leader] or len(leaders) == most:
             continue
-        strong = free & (scores >= WEAKEST_PIECE * scores[leader])
-        members = _chain(leader, linked & strong, tiles)
-        free[members] = False
-        free &= ~linked[members].any(axis=0)
+        members = _chain(leader, continues, free & (scores >= WEAKEST_PIECE * scores[leader]))
+        free &= ~same_defect[members].any(axis=0)
         leaders.append(leader)
         boxes.append([*xyxy[members, :2].min(axis=0), *xyxy[members, 2:].max(axis=0)])
     return Detections(np.array(boxes, np.float32).reshape(-1, 4), scores[leaders], classes[leaders])
 
 
-def _links(xyxy: Floats, tiles: NDArray[np.int64], windows: Floats) -> NDArray[np.bool_]:
-    """Flag pairs from two tiles that are one defect seen twice, or that meet where one is cut."""
+def _ends_at_a_seam(xyxy: Floats, own_windows: Floats, windows: Floats) -> NDArray[np.bool_]:
     outline = np.concatenate([windows[:, :2].min(axis=0), windows[:, 2:].max(axis=0)])
-    own = windows[tiles]
-    cut = ((np.abs(xyxy - own) < EDGE_PX) & (own != outline)).any(axis=1)
-    shared = overlaps(grow(xyxy, TOUCH_PX))
-    return (tiles[:, None] != tiles) & ((shared > 0.5) | ((shared > 0) & (cut[:, None] | cut)))
+    return ((np.abs(xyxy - own_windows) < EDGE_PX) & (own_windows != outline)).any(axis=1)
 
 
-def _chain(leader: int, linked: NDArray[np.bool_], tiles: NDArray[np.int64]) -> list[int]:
-    """Follow links from tile to tile, taking the best piece in each."""
-    members = [leader]
-    while (onward := linked[members].any(axis=0) & ~np.isin(tiles, tiles[members])).any():
-        members.append(int(onward.argmax()))
+def _chain(
+    leader: int, continues: NDArray[np.bool_], allowed: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Flag the allowed pieces that the leader reaches, one piece continuing the next."""
+    members = np.arange(len(allowed)) == leader
+    while (onward := continues[members].any(axis=0) & allowed & ~members).any():
+        members |= onward
     return members
