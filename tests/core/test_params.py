@@ -54,13 +54,14 @@ def test_settings_are_read_as_typed(setting, value):
         ("model: {name: emn-net, msaf: true}", "model.msaf is a switch of fmv-yolo"),
         ("train:\n\tepochs: 3", "line 2"),
         ("train: {seed: 1}\ntrain: {seed: 2}", "duplicate key"),
+        ("train:\n  seed:\u00a01\n  epochs: 2", "line 2 has a no-break space"),
         ("- train", "expected sections"),
         ("#" * 1_000_001, "larger than the limit"),
     ],
     ids=lambda text: text[:30],
 )
 def test_a_fault_names_the_file_and_the_cause(tmp_path, text, message):
-    (tmp_path / "mine.yaml").write_text(text)
+    (tmp_path / "mine.yaml").write_text(text, "utf-8")
     with pytest.raises(FlawlineError, match=r"mine\.yaml") as fault:
         resolve_params(tmp_path / "mine.yaml")
     assert message in str(fault.value)

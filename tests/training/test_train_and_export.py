@@ -1,21 +1,29 @@
+import io
 import json
 import shutil
+import warnings
 from pathlib import Path
 
+import onnxruntime
 import pytest
 import torch
 from builders import frame, make_dataset
 
 from flawline import Inspector
-from flawline.core.dataset import dataset_hash
+from flawline.core.dataset import dataset_hash, read_split
 from flawline.core.errors import FlawlineError
 from flawline.core.params import ModelParams
 from flawline.models.catalog import build_model
+from flawline.models.flawnet import Standardise
 from flawline.registry.store import Store
 from flawline.runtime.engine import Engine
 from flawline.runtime.letterbox import Letterbox
+from flawline.training.examples import Examples
 from flawline.training.graph import ShippedGraph
+from flawline.training.hardware import Hardware
 from flawline.training.parity import check_parity
+from flawline.training.schedule import Schedule
+from flawline.training.trainer import Recipe, Trainer
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +108,25 @@ def test_the_parity_check_notices_a_different_graph():
     graph.model.head.cv3[2][-1].bias.data += 1
     with pytest.raises(FlawlineError, match="differs from torch"):
         check_parity(graph, engine, letterbox, [frame(spot=60)])
+
+
+@pytest.mark.parametrize("name", ["flawnet", "fmv-yolo", "emn-net"])
+def test_a_bf16_step_has_the_loss_of_an_fp32_step(dataset, name):
+    letterbox = Letterbox(width=64, height=64, channels=1)
+    examples, points = Examples(dataset, read_split(dataset, "val").only({1, 2}), letterbox), []
+    for dtype in (torch.float32, torch.bfloat16):
+        torch.manual_seed(0)
+        model = build_model(ModelParams(name=name), classes=2, channels=1)
+        trainer = Trainer(model, Recipe(4, 0.001, 0, False), Hardware(torch.device("cpu"), dtype))
+        weights = trainer.fit(examples, examples, Schedule(1, None), points.append)
+        assert all(tensor.isfinite().all() for tensor in weights.values())
+    assert points[1]["box_loss"] == pytest.approx(points[0]["box_loss"], rel=0.25)
+
+
+def test_standardising_a_large_frame_matches_in_onnx():
+    images = torch.rand(1, 3, 640, 640, generator=torch.Generator().manual_seed(0)) / 20 + 0.7
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(Standardise(), (images,), file, input_names=["x"], dynamo=False)
+    (found,) = onnxruntime.InferenceSession(file.getvalue()).run(None, {"x": images.numpy()})
+    assert abs(found - Standardise()(images).numpy()).max() < 1e-5

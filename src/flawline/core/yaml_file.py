@@ -9,6 +9,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from flawline.core.errors import FlawlineError
 
 MAX_YAML_BYTES = 1_000_000
+NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 
 
 def read_yaml(path: Path) -> Any:
@@ -26,6 +27,8 @@ def parse_yaml(content: bytes | str, origin: str) -> Any:
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = str(error.problem).replace(r"character '\t'", "a tab (indent with spaces)")
+        if isinstance(content, bytes) and (before := content.partition(NO_BREAK_SPACE))[1]:
+            cause += f"; line {len(before[0].splitlines())} has a no-break space, so retype it"
         raise FlawlineError(f"{origin}{line}: not valid YAML: {cause}") from error
     except (YAMLError, ValueError, RecursionError) as error:
         cause = str(error).splitlines()[0]

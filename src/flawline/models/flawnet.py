@@ -18,6 +18,11 @@ def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: i
     return Conv(inputs, outputs, kernel, stride, g=groups, act=nn.ReLU())
 
 
+def _mean(images: Tensor) -> Tensor:
+    # Row by row: in one long float32 sum ONNX Runtime drifts from torch, enough to move boxes.
+    return images.mean(dim=3, keepdim=True).mean(dim=(1, 2), keepdim=True)
+
+
 class Standardise(nn.Module):
     """Gives each image the brightness and contrast of the photographs that the trunk knows."""
 
@@ -26,8 +31,8 @@ class Standardise(nn.Module):
     LEAST_SPREAD = 0.04
 
     def forward(self, images: Tensor) -> Tensor:
-        centred = images - images.mean(dim=(1, 2, 3), keepdim=True)
-        variance = (centred * centred).mean(dim=(1, 2, 3), keepdim=True)
+        centred = images - _mean(images)
+        variance = _mean(centred * centred)
         return centred * (self.SPREAD / (variance + self.LEAST_SPREAD**2).sqrt()) + self.MEAN
 
 

@@ -28,13 +28,14 @@ from flawline.training.trainer import Point, Recipe, Trainer
 def train(
     dataset: Path, out: Path, model_params: ModelParams, params: TrainParams, store: Store
 ) -> Trained:
-    started = time.monotonic()
     train_split, val_split = _with_boxes(dataset, "train"), _with_boxes(dataset, "val")
     hardware = Hardware.claim(params.device)
     letterbox = choose_input(train_split, params)
     torch.manual_seed(params.seed)
     model = build_model(model_params, len(train_split.classes), letterbox.channels)
     started_from = load_pretrained(model, model_params)
+    # From here, so that a slow download takes nothing from the budget.
+    started = time.monotonic()
 
     batch = choose_batch(params, hardware.is_gpu)
     steps_per_epoch = math.ceil(len(train_split.images) / batch)

@@ -103,8 +103,9 @@ class Trainer:
             group["lr"] = group["peak_lr"] * rate_factor
         with self.hardware.autocast():
             outputs = self.model(batch["img"])
-        # In bf16, box corners would be rounded to whole pixels and worse.
+        # In bf16, boxes and anchors would be rounded to whole pixels and worse.
         outputs |= {key: outputs[key].float() for key in ("boxes", "scores")}
+        outputs["feats"] = [level.detach().float() for level in outputs["feats"]]
         loss, parts = self.model.loss(batch, outputs)
         self._scaler.scale(loss.sum()).backward()
         self._scaler.unscale_(self._optimiser)
