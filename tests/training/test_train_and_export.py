@@ -4,6 +4,7 @@ import shutil
 import warnings
 from pathlib import Path
 
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -22,6 +23,7 @@ from flawline.training.examples import Examples
 from flawline.training.graph import ShippedGraph
 from flawline.training.hardware import Hardware
 from flawline.training.parity import check_parity
+from flawline.training.quantise import quantise
 from flawline.training.schedule import Schedule
 from flawline.training.trainer import Recipe, Trainer
 
@@ -130,3 +132,15 @@ def test_standardising_a_large_frame_matches_in_onnx():
         torch.onnx.export(Standardise(), (images,), file, input_names=["x"], dynamo=False)
     (found,) = onnxruntime.InferenceSession(file.getvalue()).run(None, {"x": images.numpy()})
     assert abs(found - Standardise()(images).numpy()).max() < 1e-5
+
+
+@pytest.mark.parametrize(("name", "float_convs"), [("flawnet", 7), ("emn-net", 12)])
+def test_int8_leaves_only_the_fragile_convolutions_in_float(dataset, name, float_convs):
+    letterbox = Letterbox(width=64, height=64, channels=1)
+    examples = Examples(dataset, read_split(dataset, "val").only({1, 2}), letterbox)
+    fp32 = ShippedGraph(build_model(ModelParams(name=name), 2, 1)).to_onnx(letterbox)
+    graph = onnx.load_from_string(quantise(fp32, examples)).graph
+    floats = {tensor.name for tensor in graph.initializer}
+    convs = [node for node in graph.node if node.op_type == "Conv"]
+    # Six that end the head's branches, and DFL's; then the stem, and four in the first block.
+    assert sum(node.input[1] in floats for node in convs) == float_convs

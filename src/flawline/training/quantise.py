@@ -50,8 +50,12 @@ def quantise(model: bytes, examples: Examples) -> bytes:
         logging.disable(logging.WARNING)
         try:
             quant_pre_process(exported, folded, skip_symbolic_shape=True)
+            proto = onnx.load(folded)
+            # Folding expands hard-swish into nodes without names, which could not be excluded.
+            for node in proto.graph.node:
+                node.name = node.name or node.output[0]
             quantize_static(
-                folded,
+                proto,
                 out,
                 _Calibration(examples),
                 quant_format=QuantFormat.QDQ,
@@ -60,7 +64,7 @@ def quantise(model: bytes, examples: Examples) -> bytes:
                 per_channel=True,
                 # 8-bit weights overflow on processors without VNNI, which many line PCs are.
                 reduce_range=True,
-                nodes_to_exclude=_float_nodes(onnx.load(folded).graph),
+                nodes_to_exclude=_float_nodes(proto.graph),
             )
         finally:
             logging.disable(logging.NOTSET)
@@ -75,7 +79,18 @@ def _float_nodes(graph: onnx.GraphProto) -> list[str]:
     before = _walk(graph.node, {INPUT}, lambda node: (node.input, node.output))
     outputs = {output.name for output in graph.output}
     after = _walk(reversed(graph.node), outputs, lambda node: (node.output, node.input))
-    return [node.name for node in before if node.op_type != "Conv"] + [n.name for n in after]
+    first = [node for node in before if node.op_type != "Conv"]
+    return [node.name for node in (*first, *_fragile_opening(graph), *after)]
+
+
+def _fragile_opening(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """Return a trunk's stem and first block, if that block starts depthwise as MobileNetV3's does.
+
+    It magnifies the stem's faint channels, which 8 bits would have rounded away.
+    """
+    nodes = list(graph.node)
+    block = [index for index, node in enumerate(nodes) if "/blocks.0/" in node.name]
+    return nodes[: block[-1] + 1] if block and "/conv_dw/" in nodes[block[0]].name else []
 
 
 def _walk(
