@@ -103,8 +103,8 @@ def test_onnx_runtime_agrees_at_a_size_that_the_grids_do_not_divide(params, sett
     assert_same_predictions(torch.from_numpy(actual), expected)
 
 
-@pytest.mark.parametrize("name", ["flawnet", "emn-net"])
-def test_a_trunk_keeps_the_epsilon_that_its_weights_were_trained_with(name):
+@pytest.mark.parametrize(("name", "in_trunk"), [("flawnet", 1e-3), ("emn-net", 1e-5)])
+def test_a_trunk_has_the_epsilon_that_suits_its_weights(name, in_trunk):
     layers = build_model(ModelParams(name=name), 3).model
     epsilons = {
         (isinstance(layer, TrunkStage), norm.eps)
@@ -112,4 +112,4 @@ def test_a_trunk_keeps_the_epsilon_that_its_weights_were_trained_with(name):
         for norm in layer.modules()
         if isinstance(norm, torch.nn.BatchNorm2d)
     }
-    assert epsilons == {(True, 1e-5), (False, 1e-3)}
+    assert epsilons == {(True, in_trunk), (False, 1e-3)}

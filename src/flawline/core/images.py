@@ -63,7 +63,8 @@ def decode_image(content: bytes) -> Frame:
         ImageOps.exif_transpose(picture, in_place=True)
     except Image.DecompressionBombError as error:
         raise ImageError(f"larger than the limit of {MAX_PIXELS:,} pixels") from error
-    except UnidentifiedImageError as error:
+    # Once Ultralytics is imported, its wrapper of `Image.open` fails for want of a HEIF plugin.
+    except (UnidentifiedImageError, ImportError) as error:
         raise ImageError("not a JPEG, PNG, BMP, TIFF, WebP or PNM picture") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise ImageError(f"cannot be decoded ({error})") from error

@@ -91,3 +91,8 @@ class FlawNet(Detector):
 
         table.add(SlimDetect(classes, levels=3), [p3, p4, p5])
         super().__init__(table, params, channels)
+        # In the trunk too. A line's frames are so alike that some of its channels barely vary, and
+        # a smaller epsilon blows those up into outliers that ruin the INT8 model.
+        for layer in self.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.eps, layer.momentum = 1e-3, 0.03
