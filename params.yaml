@@ -39,6 +39,8 @@ model:
   nwd_units: stride
 
 train:
+  # flawline, or the protocol of a paper: fmv-yolo or emn-net. It decides what auto means below.
+  recipe: flawline
   # Passes over the training images; auto is 40 from pretrained weights and 150 without.
   epochs: auto
   # A longer schedule is shortened to fit this; null for no limit. 2 suits the sample, 30 real data.

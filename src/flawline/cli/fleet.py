@@ -1,0 +1,5 @@
+"""Commands that roll a champion out, and look after the stations."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that watch the line for drift."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that keep running on the line."""
+
+import typer
+
+app = typer.Typer()

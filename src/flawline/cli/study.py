@@ -1,0 +1,5 @@
+"""The command that runs the papers' tables."""
+
+import typer
+
+app = typer.Typer()
