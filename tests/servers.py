@@ -1,14 +1,14 @@
 """Real servers on loopback, which a test can stop and start again on the same port and data."""
 
 import shutil
-from contextlib import ExitStack, contextmanager
+import time
+from contextlib import ExitStack, contextmanager, suppress
 
 import boto3
 import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from builders import free_port, server
-from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 KEY, SECRET, REGION = "test", "test-secret", "us-east-1"
 
@@ -66,16 +66,14 @@ class S3Server(Server):
 
     def start(self):
         super().start()
-        self._wait_until_it_stores()
+        # The port opens before there is a volume to write to.
+        for _ in range(600):
+            with suppress(BotoCoreError, ClientError):
+                return self._store_something()
+            time.sleep(0.2)
+        return self._store_something()
 
-    @retry(
-        retry=retry_if_exception_type((BotoCoreError, ClientError)),
-        stop=stop_after_delay(120),
-        wait=wait_fixed(0.2),
-        reraise=True,
-    )
-    def _wait_until_it_stores(self):
-        """The port opens before there is a volume to write to."""
+    def _store_something(self):
         if not self.client.list_buckets()["Buckets"]:
             self.client.create_bucket(Bucket=self.bucket)
         probe = {"Bucket": self.bucket, "Key": "ready"}
