@@ -73,7 +73,7 @@ def test_folders_with_nothing_to_learn_from(root):
     assert "no image has a defect box" in refusal(root)
     write_voc(root, make_plates(classes=["Good"]))
     assert "no image has a defect box" in refusal(root)
-    assert "is a file" in refusal(root / "a.txt")
+    assert "not a folder" in refusal(root / "a.txt")
 
 
 def test_good_classes_match_in_any_case(root):

@@ -29,6 +29,8 @@ class SplitCounts(BaseModel):
     good_parts: int
     groups: int
     boxes: dict[str, int]
+    model_labelled_boxes: int = 0
+    """Those that a model drew, and no person changed."""
 
 
 class BoxSizes(BaseModel):
@@ -87,6 +89,9 @@ def make_audit(
     for example in examples:
         if not example.has_label_file:
             findings.note(Kind.NO_LABEL, example.shown, "taken as a good part; is it unlabelled?")
+        if example.model_boxes:
+            cause = f"in {example.split}; boxes left as a model drew them: {example.model_boxes}"
+            findings.note(Kind.MODEL_LABELLED, example.shown, cause)
         peak = example.picture.deep_peak
         if info.white_level and peak is not None and peak * 16 <= info.white_level:
             cause = f"its brightest value is {peak:,}, where white is {info.white_level:,}"
@@ -122,6 +127,7 @@ def _count(
         good_parts=len(parts - defective),
         groups=len({example.group for example in examples}),
         boxes={name: boxes[name] for name in classes},
+        model_labelled_boxes=sum(example.model_boxes for example in examples),
     )
 
 

@@ -32,6 +32,7 @@ class Example:
     split: SplitName | None
     part: str = ""
     group: str = ""
+    model_boxes: int = 0
 
 
 def gather(
@@ -83,7 +84,13 @@ def _load(source: Source, splits: dict[str, SplitName], dataset: Path) -> Iterat
             source.note(Kind.LEFT_OUT, image, picture)
             continue
         boxes = settle_boxes(source, image, picture.size_wh)
-        labelled = source.sheets.pop(image, None) is not None
+        sheets = source.sheets.pop(image, [])
         yield Example(
-            paths.printable(image), source.shown(image), picture, boxes, labelled, splits.get(image)
+            paths.printable(image),
+            source.shown(image),
+            picture,
+            boxes,
+            has_label_file=bool(sheets),
+            split=splits.get(image),
+            model_boxes=max((sheet.model_boxes for sheet in sheets), default=0),
         )

@@ -11,6 +11,7 @@ from flawline.core.errors import FlawlineError, list_faults
 class Kind(StrEnum):
     """The kinds of finding, gravest first."""
 
+    MODEL_LABELLED = "model-labelled image"
     SPLIT_REMADE = "split remade"
     SPLIT_WEAK = "gap in the split"
     LEAK = "leak mended"

@@ -41,6 +41,8 @@ class Sheet:
     size_wh: tuple[float, float] | None = None
     """The size that the labelling program saw, if it says."""
     split: SplitName | None = None
+    model_boxes: int = 0
+    """How many of the boxes a model drew, and no person changed."""
 
 
 def number(value: Any, what: str) -> float:

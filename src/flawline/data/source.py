@@ -107,10 +107,6 @@ class Source:
 
 
 def _list_files(root: Path) -> list[str]:
-    if root.is_file():
-        raise FlawlineError(f"{root} is a file; give the folder that holds the images and labels")
-    if not root.is_dir():
-        raise FlawlineError(f"{root}: no such folder")
     try:
         return [file.relative_to(root).as_posix() for file in visible_files(root)]
     except OSError as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from flawline.core.dataset import DatasetInfo
 from flawline.core.errors import FlawlineError, list_faults
-from flawline.core.output import output_folder
+from flawline.core.output import output_folder, require_folders
 from flawline.core.params import DataParams
 from flawline.data.audit import Audit, make_audit, write_audit
 from flawline.data.classes import fold, list_classes, unify_spelling
@@ -21,6 +21,7 @@ from flawline.data.threads import map_on_threads
 
 def prepare(sources: Sequence[Path], out: Path, params: DataParams) -> Audit:
     """Write the dataset to `out`. The sources are only read."""
+    require_folders(sources)
     with output_folder(out, "prepare", {"data": params}, inputs=sources) as dataset:
         (dataset / IMAGES_FOLDER).mkdir()
         findings = Findings()

@@ -3,15 +3,16 @@
 from flawline.core.output import RECEIPT
 from flawline.data import paths
 from flawline.data.findings import Kind
-from flawline.data.formats import coco, cvat, labelme, masks, voc, yolo
+from flawline.data.formats import coco, cvat, labelme, masks, queue, voc, yolo
 from flawline.data.source import Source
 
-_READERS = (coco.read, labelme.read, voc.read, cvat.read, yolo.read)
+_READERS = (coco.read, labelme.read, queue.read, voc.read, cvat.read, yolo.read)
 _LABEL_SUFFIXES = (".txt", ".xml", ".json", ".csv")
 
 
 def read_labels(source: Source) -> None:
     """Fill `source.sheets` from every format in the folder."""
+    queue.refuse_unchecked(source)
     drawn = masks.set_aside(source)
     for read in _READERS:
         read(source)

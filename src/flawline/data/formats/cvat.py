@@ -27,10 +27,12 @@ def _add_sheets(source: Source, file: str, root: Element) -> None:
         name = image.get("name", "")
         for tag in image.iterfind("tag"):
             source.note(Kind.IGNORED, file, f"the tag {tag.get('label')!r} of {name} has no box")
-        boxes = [_box(shape) for shape in image if shape.tag != "tag"]
+        shapes = [shape for shape in image if shape.tag != "tag"]
+        boxes = [_box(shape) for shape in shapes]
+        model_boxes = sum(shape.get("source") == "auto" for shape in shapes)
         size_wh = stated_size(image.get("width"), image.get("height"))
         split = paths.split_named(image.get("subset", ""))
-        source.add_named(name, Sheet(file, boxes, "pixels", size_wh, split))
+        source.add_named(name, Sheet(file, boxes, "pixels", size_wh, split, model_boxes))
 
 
 def _box(shape: Element) -> Box:
