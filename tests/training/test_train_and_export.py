@@ -17,7 +17,7 @@ from flawline.core.params import ModelParams
 from flawline.models.catalog import build_model
 from flawline.models.flawnet import Standardise
 from flawline.registry.store import Store
-from flawline.runtime.engine import Engine
+from flawline.runtime.engine import OnnxRuntime
 from flawline.runtime.letterbox import Letterbox
 from flawline.training.examples import Examples
 from flawline.training.graph import ShippedGraph
@@ -105,7 +105,7 @@ def test_bad_input_is_named(train, flawline, dataset, tmp_path):
 def test_the_parity_check_notices_a_different_graph():
     letterbox = Letterbox(width=96, height=64, channels=1)
     graph = ShippedGraph(build_model(ModelParams(), classes=2, channels=1))
-    engine = Engine(graph.to_onnx(letterbox))
+    engine = OnnxRuntime(graph.to_onnx(letterbox))
     assert check_parity(graph, engine, letterbox, [frame(spot=60)]).box_px < 0.01
     graph.model.head.cv3[2][-1].bias.data += 1
     with pytest.raises(FlawlineError, match="differs from torch"):

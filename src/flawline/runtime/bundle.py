@@ -47,6 +47,8 @@ class Manifest(Record):
     classes: list[str]
     good_classes: list[str]
     input: Letterbox
+    strides: list[int] = [8, 16, 32]
+    """The spacing of each level's anchors, in the order of the model's outputs."""
     white_level: int | None
     min_contrast: float
     """A frame with less contrast than this is blank."""

@@ -1,4 +1,9 @@
-"""Runs an exported model on ONNX Runtime."""
+"""The libraries that can run an exported model, behind one call."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -9,27 +14,116 @@ from flawline.core.errors import ImageError
 from flawline.core.images import Frame
 
 INPUT = "frame"
-OUTPUTS = ["boxes", "scores"]
+OUTPUTS = ["boxes", "scores", "embedding"]
 # These models are too small to gain from more.
 MOST_DEFAULT_THREADS = 4
 
+EngineName = Literal["onnxruntime", "openvino", "cuda", "tensorrt"]
+PROVIDERS: dict[EngineName, str] = {
+    "onnxruntime": "CPUExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "tensorrt": "TensorrtExecutionProvider",
+}
 
-class Engine:
-    """A model that maps one padded uint8 view to A×4 corners and A×classes scores."""
 
-    def __init__(self, model: bytes, threads: int | None = None) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or min(usable_cores(), MOST_DEFAULT_THREADS)
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+class Outputs(NamedTuple):
+    """What a model makes of one view: A×4 corners, A×classes scores, and perhaps a summary."""
 
-    def __call__(self, view: Frame) -> tuple[Floats, Floats]:
-        xyxy, scores = self._session.run(OUTPUTS, {INPUT: view[None]})
+    xyxy: Floats
+    scores: Floats
+    embedding: Floats | None = None
+
+
+class Engine(ABC):
+    """Maps a padded uint8 view to `Outputs`. It may be called from several threads at once.
+
+    Its threads share each view or, with `parallel`, take a view each, which gives more a second.
+    """
+
+    def __init__(self, name: EngineName, threads: int | None, parallel: bool) -> None:
+        self.name, self.parallel = name, parallel
+        self.threads = threads or min(usable_cores(), MOST_DEFAULT_THREADS)
+
+    def __call__(self, view: Frame) -> Outputs:
+        outputs = Outputs(*self._run(view))
         # NaN is under every threshold, so it would pass the part.
-        if not np.isfinite(scores).all():
+        if not np.isfinite(outputs.scores.max()):
             raise ImageError("the model's scores are not numbers")
-        return xyxy, scores
+        return outputs
 
-    def best_scores(self, views: list[Frame]) -> Floats:
-        """Return the highest score of each class."""
-        return np.max([self(view)[1].max(axis=0) for view in views], axis=0)
+    @abstractmethod
+    def _run(self, view: Frame) -> Sequence[Floats]: ...
+
+
+class OnnxRuntime(Engine):
+    def __init__(
+        self,
+        model: bytes,
+        threads: int | None = None,
+        parallel: bool = False,
+        name: EngineName = "onnxruntime",
+    ) -> None:
+        super().__init__(name, threads, parallel)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1 if parallel else self.threads
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(model, options, [PROVIDERS[name]])
+        # Without a provider's libraries, ONNX Runtime quietly uses the CPU.
+        if self._session.get_providers()[0] != PROVIDERS[name]:
+            raise RuntimeError(f"{PROVIDERS[name]} did not start")
+
+    def _run(self, view: Frame) -> Sequence[Floats]:
+        return self._session.run(None, {INPUT: view[None]})
+
+
+class OpenVino(Engine):
+    def __init__(self, model: bytes, threads: int | None = None, parallel: bool = False) -> None:
+        import openvino
+
+        super().__init__("openvino", threads, parallel)
+        core = openvino.Core()
+        settings = {
+            "INFERENCE_NUM_THREADS": self.threads,
+            "NUM_STREAMS": str(self.threads if parallel else 1),
+            # Where it can, it would use bf16, and then not be the model that was evaluated.
+            "INFERENCE_PRECISION_HINT": "f32",
+            # Two stations on one PC would pin themselves to the same cores.
+            "ENABLE_CPU_PINNING": False,
+        }
+        self._compiled = core.compile_model(core.read_model(model), "CPU", settings)
+        self._idle: list[tuple[Any, Frame, list[Floats]]] = []
+
+    def _run(self, view: Frame) -> Sequence[Floats]:
+        try:
+            slot = self._idle.pop()
+        except IndexError:
+            request = self._compiled.create_infer_request()
+            slot = request, request.get_input_tensor().data, []
+        request, frame, outputs = slot
+        frame[0] = view
+        request.infer(share_outputs=True)
+        outputs[:] = outputs or [tensor.data for tensor in request.output_tensors]
+        copies = [output.copy() for output in outputs]
+        self._idle.append(slot)
+        return copies
+
+
+def installed_engines() -> list[EngineName]:
+    providers = onnxruntime.get_available_providers()
+    names = [name for name, provider in PROVIDERS.items() if provider in providers]
+    return [*names, "openvino"] if find_spec("openvino") else names
+
+
+def start_engine(
+    name: EngineName, model: bytes, threads: int | None = None, parallel: bool = False
+) -> Engine:
+    if name == "openvino":
+        return OpenVino(model, threads, parallel)
+    return OnnxRuntime(model, threads, parallel, name)
+
+
+def best_scores(outputs: Sequence[Outputs]) -> Floats:
+    """Return the highest score of each class in any of a frame's views."""
+    scores = outputs[0].scores if len(outputs) == 1 else np.vstack([o.scores for o in outputs])
+    # NumPy reduces along rows in memory many times faster than across them.
+    return np.ascontiguousarray(scores.T).max(axis=1)

@@ -67,6 +67,8 @@ class Letterbox(BaseModel, frozen=True):
 
     def views(self, scaled: Frame) -> list[Frame]:
         """Return the padded views of a scaled frame."""
+        if self.tiling is None:
+            return [self.pad(scaled)]
         return [self.pad(scaled[y1:y2, x1:x2]) for x1, y1, x2, y2 in self.windows(scaled)]
 
     def pad(self, scaled: Frame) -> Frame:

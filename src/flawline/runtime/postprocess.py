@@ -1,12 +1,13 @@
 """From a model's box and scores for every anchor to the few detections in a frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
-from flawline.core.boxes import Detections, Floats, clip, grow, overlaps, rescale, to_xywh
+from flawline.core.boxes import Detections, clip, grow, overlaps, rescale, to_xywh
 from flawline.core.images import Frame
+from flawline.runtime.engine import Outputs
 from flawline.runtime.letterbox import Letterbox, size_wh
 from flawline.runtime.seams import WEAKEST_PIECE, join_across_seams
 
@@ -15,21 +16,34 @@ SECOND_GUESS = 0.7
 MAX_CANDIDATES = 1000
 MAX_DETECTIONS = 100
 
-Model = Callable[[Frame], tuple[Floats, Floats]]
-"""Maps one view, padded to the input's size, to A×4 corners and A×classes scores."""
+Model = Callable[[Frame], Outputs]
+"""Takes one view, padded to the input's size."""
 
 
 def detect(
     model: Model, letterbox: Letterbox, scaled: Frame, frame_wh: tuple[int, int], min_score: float
 ) -> Detections:
     """Return what is found in a frame that `letterbox.scale` made from one of `frame_wh`."""
+    outputs = [model(view) for view in letterbox.views(scaled)]
+    return decode(outputs, letterbox, scaled, frame_wh, min_score)
+
+
+def decode(
+    outputs: Sequence[Outputs],
+    letterbox: Letterbox,
+    scaled: Frame,
+    frame_wh: tuple[int, int],
+    min_score: float,
+) -> Detections:
+    """Do what `detect` does, given the model's outputs for each of the frame's views."""
+    margin = letterbox.box_margin
     if letterbox.tiling is None:
-        found = _detect_in_view(model, letterbox, scaled, min_score)
+        found = _in_view(outputs[0], size_wh(scaled), margin, min_score)
     else:
         windows = letterbox.windows(scaled)
         pieces = [
-            _detect_in_view(model, letterbox, scaled[y1:y2, x1:x2], min_score * WEAKEST_PIECE)
-            for x1, y1, x2, y2 in windows
+            _in_view(view, (x2 - x1, y2 - y1), margin, min_score * WEAKEST_PIECE)
+            for view, (x1, y1, x2, y2) in zip(outputs, windows, strict=True)
         ]
         found = join_across_seams(pieces, np.array(windows, np.float32), min_score, MAX_DETECTIONS)
     return Detections(rescale(found.xyxy, size_wh(scaled), frame_wh), found.scores, found.classes)
@@ -45,10 +59,10 @@ def distinct(found: Detections) -> Detections:
     return found[~(outranked & (overlaps(found.xyxy) > 0.5)).any(axis=1)]
 
 
-def _detect_in_view(
-    model: Model, letterbox: Letterbox, view: Frame, min_score: float
+def _in_view(
+    outputs: Outputs, view_wh: tuple[int, int], margin: int, min_score: float
 ) -> Detections:
-    xyxy, scores = model(letterbox.pad(view))
+    xyxy, scores = outputs[:2]
     flat = scores.ravel()
     candidates = np.flatnonzero(flat >= min_score)
     if len(candidates) > MAX_CANDIDATES:
@@ -56,6 +70,7 @@ def _detect_in_view(
     anchors, classes = np.divmod(candidates, scores.shape[1])
     boxes, confidence = xyxy[anchors], flat[candidates]
     # With the margin still on, since two guesses at one hairline would not overlap without it.
+    # OpenCV keeps classes apart by offsetting their boxes, which works only if none is negative.
     survivors = cv2.dnn.NMSBoxesBatched(
         to_xywh(boxes - boxes.min(initial=0)).tolist(),
         confidence.tolist(),
@@ -64,5 +79,5 @@ def _detect_in_view(
         NMS_IOU,
     )
     kept = np.asarray(survivors, np.int64)[:MAX_DETECTIONS]
-    corners = grow(boxes[kept], -letterbox.box_margin) if letterbox.box_margin else boxes[kept]
-    return Detections(clip(corners, size_wh(view)), confidence[kept], classes[kept])
+    corners = grow(boxes[kept], -margin) if margin else boxes[kept]
+    return Detections(clip(corners, view_wh), confidence[kept], classes[kept])

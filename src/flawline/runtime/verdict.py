@@ -1,8 +1,10 @@
 """What an inspection returns, and what a verdict log holds a line of."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from flawline.runtime.signals import Signals
 
 FORMAT = 1
 
@@ -25,9 +27,14 @@ class Verdict:
     time: str
     """ISO 8601, in UTC."""
     latency_ms: float
+    signals: Signals = field(default_factory=dict)
+    """The numbers that `flawline monitor` reads."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self)}
+        # Not `asdict`, whose deep copies take as long as a small model.
+        fields = {name: getattr(self, name) for name in self.__match_args__}
+        found = [{"label": d.label, "score": d.score, "box": d.box} for d in self.detections]
+        return {"format": FORMAT, **fields, "detections": found}
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict())

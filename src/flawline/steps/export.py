@@ -12,10 +12,11 @@ from flawline.core.sampling import spread
 from flawline.evaluation.rates import Parts
 from flawline.evaluation.thresholds import choose_thresholds
 from flawline.runtime.bundle import MODEL, SEEN, Bundle, GoldenFrame, Manifest, Precision
-from flawline.runtime.engine import Engine
+from flawline.runtime.engine import Engine, OnnxRuntime, best_scores
+from flawline.runtime.engine_choice import latencies_ms
 from flawline.runtime.inspector import Inspector
 from flawline.runtime.letterbox import Letterbox, contrast
-from flawline.training.candidates import Candidate, choose_precision, median_latencies_ms
+from flawline.training.candidates import Candidate, choose_precision
 from flawline.training.examples import Examples
 from flawline.training.graph import ShippedGraph
 from flawline.training.parity import Parity, check_parity
@@ -52,7 +53,7 @@ def export(
         examples = Examples(dataset, val, letterbox)
         fp32 = Candidate.measure(graph.to_onnx(letterbox), examples)
         frames = [read_image(dataset / i.file_name) for i in spread(val.images, GOLDEN_FRAMES)]
-        parity = check_parity(graph, fp32.engine, letterbox, frames)
+        parity = check_parity(graph, OnnxRuntime(fp32.onnx), letterbox, frames)
 
         candidates: dict[Precision, Candidate] = {"fp32": fp32}
         calibration = spread(train.images, CALIBRATION_FRAMES)
@@ -61,7 +62,9 @@ def export(
             int8 = quantise(fp32.onnx, Examples(dataset, chosen_images, letterbox))
             candidates["int8"] = Candidate.measure(int8, examples)
         map50 = {name: candidate.map50 for name, candidate in candidates.items()}
-        latency_ms = median_latencies_ms(candidates, letterbox.views(examples[0].pixels)[0])
+        engines = [candidate.engine for candidate in candidates.values()]
+        times = latencies_ms(engines, letterbox.views(examples[0].pixels)[0])
+        latency_ms = dict(zip(candidates, times, strict=True))
         precision, reason = choose_precision(params, map50, latency_ms)
         chosen = candidates[precision]
 
@@ -82,7 +85,7 @@ def export(
             golden=golden,
             lineage=trained.lineage,
         )
-        inspector = Inspector(Bundle.seal(folder, manifest, files))
+        inspector = Inspector(Bundle.seal(folder, manifest, files), engine=chosen.engine.name)
         exported = Exported(
             bundle=inspector.manifest.id,
             precision=precision,
@@ -115,6 +118,6 @@ def _golden(
     for number, frame in enumerate(frames, 1):
         name = f"golden/{number}.png"
         files[name] = encode_image(frame, ".png")
-        scores = engine.best_scores(letterbox.views(letterbox.scale(frame)))
+        scores = best_scores([engine(view) for view in letterbox.views(letterbox.scale(frame))])
         golden.append(GoldenFrame(file=name, scores=scores.astype(float).round(4).tolist()))
     return golden, files

@@ -1,19 +1,19 @@
 """An exported graph on trial: its accuracy on `val`, and its speed beside the others."""
 
-import time
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from flawline.core.boxes import Floats
-from flawline.core.images import Frame
 from flawline.core.params import ExportParams
 from flawline.runtime.bundle import Precision
-from flawline.runtime.engine import Engine
+from flawline.runtime.engine import Engine, installed_engines, start_engine
+from flawline.runtime.engine_choice import fastest
 from flawline.training.examples import Examples
 
-TIMING_ROUNDS, FRAMES_PER_ROUND = 5, 8
+# Lines have no GPU as a rule, whatever the machine that trains has.
+CPU_ENGINES = ("onnxruntime", "openvino")
 # A smaller gain is within the noise of the timing.
 LEAST_SPEED_UP = 1.05
 
@@ -28,28 +28,13 @@ class Candidate:
 
     @classmethod
     def measure(cls, onnx: bytes, val: Examples) -> Self:
-        engine = Engine(onnx)
+        engines = [start_engine(name, onnx) for name in installed_engines() if name in CPU_ENGINES]
+        engine = fastest(engines, val.letterbox.views(val[0].pixels)[0])
         detections = val.detections(engine)
         best_scores = np.zeros((len(val), len(val.split.classes)), np.float32)
         for row, found in zip(best_scores, detections, strict=True):
             np.maximum.at(row, found.classes, found.scores)
         return cls(onnx, engine, val.accuracy(detections).map50 or 0, best_scores)
-
-
-def median_latencies_ms(
-    candidates: dict[Precision, Candidate], view: Frame
-) -> dict[Precision, float]:
-    """Time the graphs in turns, so that a busy spell slows them alike."""
-    times: dict[Precision, list[float]] = {name: [] for name in candidates}
-    for _ in range(TIMING_ROUNDS):
-        for name, candidate in candidates.items():
-            # The other session's threads spin for a moment after their last frame.
-            time.sleep(0.05)
-            for _ in range(FRAMES_PER_ROUND):
-                started = time.perf_counter()
-                candidate.engine(view)
-                times[name].append(1000 * (time.perf_counter() - started))
-    return {name: round(float(np.median(own)), 3) for name, own in times.items()}
 
 
 def choose_precision(

@@ -6,10 +6,10 @@ import warnings
 import torch
 from torch import Tensor, nn
 
-from flawline.core.boxes import Floats
 from flawline.core.images import Frame
-from flawline.models.detector import Detector, dense_predictions
-from flawline.runtime.engine import INPUT, OUTPUTS
+from flawline.models.detector import Detector
+from flawline.models.embedding import embed
+from flawline.runtime.engine import INPUT, OUTPUTS, Outputs
 from flawline.runtime.letterbox import Letterbox
 
 OPSET = 18
@@ -21,23 +21,24 @@ def as_images(frames: Tensor) -> Tensor:
 
 
 class ShippedGraph(nn.Module):
-    """Maps one 1×H×W×C frame to A×4 corners and A×classes scores."""
+    """Maps one 1×H×W×C frame to A×4 corners, A×classes scores and an embedding."""
 
     def __init__(self, model: Detector) -> None:
         super().__init__()
         self.model = model
         self.eval()
 
-    def forward(self, frame: Tensor) -> tuple[Tensor, Tensor]:
-        rows = dense_predictions(self.model, as_images(frame)).flatten(0, 1)
+    def forward(self, frame: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        predictions, raw = self.model(as_images(frame))
+        rows = predictions.flatten(0, 1)
         centres, halves = rows[:2], rows[2:4] * 0.5
-        return torch.cat([centres - halves, centres + halves]).T, rows[4:].T
+        return torch.cat([centres - halves, centres + halves]).T, rows[4:].T, embed(raw["feats"])
 
     @torch.no_grad()
-    def run(self, view: Frame) -> tuple[Floats, Floats]:
+    def run(self, view: Frame) -> Outputs:
         """Do in torch what the runtime's engine does."""
-        corners, scores = self(torch.tensor(view[None], device=next(self.parameters()).device))
-        return corners.cpu().numpy(), scores.cpu().numpy()
+        outputs = self(torch.tensor(view[None], device=next(self.parameters()).device))
+        return Outputs(*(output.cpu().numpy() for output in outputs))
 
     def to_onnx(self, letterbox: Letterbox) -> bytes:
         shape = (1, letterbox.height, letterbox.width, letterbox.channels)

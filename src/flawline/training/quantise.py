@@ -16,7 +16,7 @@ from onnxruntime.quantization import (
 )
 
 from flawline.core.images import Frame
-from flawline.runtime.engine import INPUT
+from flawline.runtime.engine import INPUT, OUTPUTS
 from flawline.runtime.letterbox import Letterbox
 from flawline.training.examples import Example, Examples
 
@@ -77,8 +77,10 @@ def _float_nodes(graph: onnx.GraphProto) -> list[str]:
     Pixel positions and scores have no common 8-bit scale.
     """
     before = _walk(graph.node, {INPUT}, lambda node: (node.input, node.output))
-    outputs = {output.name for output in graph.output}
+    outputs = set(OUTPUTS[:2])
     after = _walk(reversed(graph.node), outputs, lambda node: (node.output, node.input))
+    summary = _walk(reversed(graph.node), set(OUTPUTS[2:]), lambda node: (node.output, node.input))
+    after += [node for node in summary if "/model." not in node.name]
     first = [node for node in before if node.op_type != "Conv"]
     return [node.name for node in (*first, *_fragile_opening(graph), *after)]
 
