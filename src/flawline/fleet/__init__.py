@@ -1,0 +1,1 @@
+"""Releases, and what stations send back, in a bucket or a folder."""
