@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 
 from flawline.core.boxes import Detections, to_xywh
 from flawline.core.dataset import Split
+from flawline.runtime.verdict import Detection
 
 MIN_SCORE = 0.001
 """Detections down to this score count towards average precision."""
@@ -53,6 +54,22 @@ def to_predictions(image_id: int, found: Detections) -> list[Prediction]:
     ]
 
 
+def named_predictions(truth: Split, image_id: int, found: Sequence[Detection]) -> list[Prediction]:
+    """Return an inspector's detections as rows, less those of classes that the split lacks."""
+    category_ids = {category.name: category.id for category in truth.categories}
+    return [
+        Prediction(
+            image_id=image_id,
+            category_id=category_ids[item.label],
+            bbox=[x1, y1, round(x2 - x1, 2), round(y2 - y1, 2)],
+            score=item.score,
+        )
+        for item in found
+        if item.label in category_ids
+        for x1, y1, x2, y2 in [item.box]
+    ]
+
+
 class CocoScores:
     """Predictions matched to a split's true boxes."""
 
@@ -83,6 +100,11 @@ class CocoScores:
         """Return the precision at IoU 0.5 for each of `RECALLS`, for each class with a true box."""
         curves = zip(self._truth.classes, self._precision[0, :, :, 0].T.tolist(), strict=True)
         return {name: curve for name, curve in curves if curve[0] >= 0}
+
+
+def map50(truth: Split, predictions: Sequence[Prediction]) -> float | None:
+    """Return what `CocoScores` would, for a fraction of its work."""
+    return _mean(_evaluate(truth, predictions, np.array([0.5])).eval["precision"][..., -1])
 
 
 def true_positives(truth: Split, predictions: Sequence[Prediction]) -> NDArray[np.bool_]:

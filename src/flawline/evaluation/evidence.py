@@ -15,9 +15,10 @@ from flawline.core.errors import FlawlineError
 from flawline.core.images import read_image
 from flawline.core.progress import progress
 from flawline.core.records import Record
-from flawline.evaluation.coco import MIN_SCORE, Accuracy, CocoScores, Prediction
+from flawline.evaluation.coco import MIN_SCORE, Accuracy, CocoScores, Prediction, named_predictions
 from flawline.evaluation.headline import Headline
 from flawline.evaluation.rates import Flags, Parts, rate_of
+from flawline.evaluation.robustness import Degraded, measure_robustness, robustness_sample
 from flawline.runtime.inspector import Inspector
 from flawline.runtime.verdict import Verdict
 
@@ -28,6 +29,8 @@ class Metrics(Accuracy, Headline, Record):
     images: int
     latency_ms: dict[str, float]
     bundle: str
+    robustness: dict[str, Degraded] = {}
+    """For each degradation, and for `clean`; empty if it was not measured."""
 
 
 class Trial(Record):
@@ -41,6 +44,8 @@ class Trial(Record):
     """The hash of the whole test split, before images that the model has seen are left out."""
     left_out: int
     verdicts: dict[int, Verdict]
+    robustness: dict[str, Degraded] = {}
+    robustness_images: int = 0
 
 
 class _Predictions(RootModel[list[Prediction]], Record):
@@ -55,25 +60,18 @@ class Evidence:
     predictions: list[Prediction]
 
     @classmethod
-    def gather(cls, inspector: Inspector, dataset: Path, test: Split) -> Self:
+    def gather(
+        cls, inspector: Inspector, dataset: Path, test: Split, robustness: bool = True
+    ) -> Self:
         """Run the line's own code on each test image that is new to the model."""
         seen = inspector.bundle.seen
         known_parts = {image.part for image in test.images if image.hash in seen}
         truth = test.only({image.id for image in test.images if image.part not in known_parts})
-        category_ids = {category.name: category.id for category in test.categories}
         verdicts, predictions = {}, []
         for image in progress(truth.images, f"judging with {inspector.manifest.id}", unit="image"):
             frame = read_image(dataset / image.file_name)
-            verdicts[image.id] = inspector.inspect(frame, image.source)
-            for found in inspector.detect(frame, MIN_SCORE):
-                x1, y1, x2, y2 = found.box
-                if category_id := category_ids.get(found.label):
-                    bbox = [x1, y1, round(x2 - x1, 2), round(y2 - y1, 2)]
-                    predictions.append(
-                        Prediction(
-                            image_id=image.id, category_id=category_id, bbox=bbox, score=found.score
-                        )
-                    )
+            verdicts[image.id], found = inspector.examine(frame, image.source, MIN_SCORE)
+            predictions += named_predictions(truth, image.id, found)
         trial = Trial(
             bundle=inspector.manifest.id,
             classes=inspector.manifest.classes,
@@ -82,6 +80,10 @@ class Evidence:
             left_out=len(test.images) - len(truth.images),
             verdicts=verdicts,
         )
+        if robustness and truth.images:
+            sample = robustness_sample(truth)
+            trial.robustness = measure_robustness(inspector, dataset, sample)
+            trial.robustness_images = len(sample.images)
         return cls(trial, truth, predictions)
 
     @classmethod
@@ -128,4 +130,5 @@ class Evidence:
             images=len(self.truth.images),
             latency_ms={f"p{p}": round(float(np.percentile(latencies, p)), 2) for p in (50, 99)},
             bundle=self.trial.bundle,
+            robustness=self.trial.robustness,
         )
