@@ -66,7 +66,7 @@ class S3Server(Server):
 
     def start(self):
         super().start()
-        # The port opens before there is a volume to write to.
+        # The port opens before there is a volume to write to: after a restart, 20 s before.
         for _ in range(600):
             with suppress(BotoCoreError, ClientError):
                 return self._store_something()
