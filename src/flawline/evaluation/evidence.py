@@ -17,6 +17,7 @@ from flawline.core.progress import progress
 from flawline.core.records import Record
 from flawline.evaluation.coco import MIN_SCORE, Accuracy, CocoScores, Prediction, named_predictions
 from flawline.evaluation.headline import Headline
+from flawline.evaluation.matching import precision_and_recall
 from flawline.evaluation.rates import Flags, Parts, rate_of
 from flawline.evaluation.robustness import Degraded, measure_robustness, robustness_sample
 from flawline.runtime.inspector import Inspector
@@ -26,6 +27,9 @@ METRICS = "metrics.json"
 
 
 class Metrics(Accuracy, Headline, Record):
+    precision: float | None = None
+    recall: float | None = None
+    """Both count boxes, at the score where F1 peaks, as the papers do."""
     images: int
     latency_ms: dict[str, float]
     bundle: str
@@ -123,10 +127,13 @@ class Evidence:
     @cached_property
     def metrics(self) -> Metrics:
         latencies = [verdict.latency_ms for verdict in self.trial.verdicts.values()]
+        precision, recall = precision_and_recall(self.truth, self.predictions)
         return Metrics(
             **dict(self.scores.accuracy()),
             escape_rate=rate_of(self.parts.escapes(self.rejected)),
             false_reject_rate=rate_of(self.parts.false_rejects(self.rejected)),
+            precision=precision,
+            recall=recall,
             images=len(self.truth.images),
             latency_ms={f"p{p}": round(float(np.percentile(latencies, p)), 2) for p in (50, 99)},
             bundle=self.trial.bundle,

@@ -30,11 +30,14 @@ def percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.1%}"
 
 
-def thumbnail(frame: Frame) -> str:
-    """Return a small copy of a frame as a data address."""
+def shrink(frame: Frame) -> Frame:
     height, width = frame.shape[:2]
     scale = min(1, THUMBNAIL_PX / max(height, width))
     size_wh = (max(1, round(width * scale)), max(1, round(height * scale)))
-    small = cv2.resize(frame, size_wh, interpolation=cv2.INTER_AREA)
-    jpeg = encode_image(small, ".jpg", cv2.IMWRITE_JPEG_QUALITY, 85)
+    return cv2.resize(frame, size_wh, interpolation=cv2.INTER_AREA)
+
+
+def thumbnail(frame: Frame) -> str:
+    """Return a small copy of a frame as a data address."""
+    jpeg = encode_image(shrink(frame), ".jpg", cv2.IMWRITE_JPEG_QUALITY, 85)
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

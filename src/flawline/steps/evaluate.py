@@ -20,5 +20,5 @@ def evaluate(bundle: Path, dataset: Path, out: Path) -> Metrics:
                 f"{bundle} was trained or tuned on every test image in {dataset}; use new ones"
             )
         evidence.write(folder)
-        write_evaluation_report(folder, evidence, inspector.manifest)
+        write_evaluation_report(folder, evidence, inspector)
     return evidence.metrics
