@@ -3,7 +3,7 @@
 import shlex
 import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -40,15 +40,26 @@ def sample(
     out: Path,
     images: Annotated[int, typer.Option(help="How many frames.")] = 1200,
     seed: Annotated[int, typer.Option(help="Another seed gives another line.")] = 0,
+    start: Annotated[int, typer.Option(help="The first frame's number.")] = 0,
+    drift: Annotated[
+        Literal["none", "light", "focus", "noise", "shift", "colour", "new-defect", "defect-rate"]
+        | None,
+        typer.Option(help="The line in production, mostly good parts, after this change."),
+    ] = None,
     params_file: ParamsFile = None,
     settings: Settings = None,
 ) -> None:
-    """Generate a labelled tablet line, in YOLO form."""
+    """Generate a labelled tablet line, in YOLO form.
+
+    Example: flawline sample dim --drift light --images 200
+    """
     from flawline.steps.sample import sample
 
     read_params(params_file, settings)
-    sample(out, images=images, seed=seed)
-    print(f"Wrote {images:,} frames to {out}.")
+    sample(out, images=images, seed=seed, start=start, drift=drift)
+    folder = shlex.quote(str(out))
+    then = f"inspect BUNDLE {folder} --json" if drift else f"prepare {folder} --out DATASET"
+    print(f"Wrote {images:,} frames to {out}. Next: flawline {then}")
 
 
 @app.command()

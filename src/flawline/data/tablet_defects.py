@@ -1,4 +1,4 @@
-"""The cracks and stains of the generated sample, drawn on a square patch centred on a tablet."""
+"""The defects of the generated sample, drawn on a square patch centred on a tablet."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from flawline.core.boxes import Floats
 
-DefectKind = Literal["crack", "contamination"]
+DefectKind = Literal["crack", "contamination", "chip"]
 Corners = tuple[int, int, int, int]
 
 FAINT_SHARE = 0.1
@@ -18,6 +18,7 @@ _LEAST_COVER = 0.06
 _GAP_PX = 4
 _OVERSAMPLING = 3
 _CRACK_BGR = (0.15, 0.18, 0.21)
+_CHIP_BGR = (0.24, 0.24, 0.2)
 _STAINS_BGR = (
     (0.16, 0.17, 0.18),  # grease
     (0.16, 0.33, 0.56),  # rust
@@ -52,6 +53,8 @@ def _draw_defect(
 ) -> Defect:
     if kind == "crack":
         cover, colour = _crack(rng, len(outline), radius), _CRACK_BGR
+    elif kind == "chip":
+        cover, colour = _chip(rng, len(outline), radius), _CHIP_BGR
     else:
         cover, colour = _stain(rng, len(outline), radius), rng.choice(_STAINS_BGR)
     cover *= outline
@@ -118,6 +121,18 @@ def _stain(rng: Generator, side: int, radius: float) -> Floats:
     mottle = cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC)
     soaked = _blur(canvas.astype(np.float32), rng.uniform(1.2, 2.6)) * (1 + 0.18 * mottle)
     return _blur(np.clip(1.5 * soaked - 0.45, 0, 1) * (0.88 + 0.05 * mottle.clip(-2, 2)), 0.6)
+
+
+def _chip(rng: Generator, side: int, radius: float) -> Floats:
+    """Return a piece that has broken off the rim."""
+    bearing, reach = rng.uniform(0, 2 * np.pi), rng.uniform(0.25, 0.5)
+    along = np.linspace(-1, 1, 9)
+    depth = radius * rng.uniform(0.14, 0.3) * (1 - along**2) * rng.uniform(0.7, 1.15, len(along))
+    directions = _unit(bearing + reach * along).T
+    edge = np.vstack([directions * (radius - depth)[:, None], directions[::-1] * (radius + 6)])
+    canvas = np.zeros((side, side), np.uint8)
+    cv2.fillPoly(canvas, [(edge + side / 2).round().astype(np.int32)], 1)
+    return _blur(canvas.astype(np.float32), 0.9)
 
 
 def _unit(angle: float | np.ndarray) -> Floats:

@@ -40,10 +40,11 @@ class _Day:
 
 
 class TabletLine:
-    """A line whose frames depend only on the seed and `shoot`'s arguments. Thread-safe."""
+    """A line whose frames depend only on its own and `shoot`'s arguments. Thread-safe."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, coating_bgr: tuple[float, float, float] = (1, 1, 1)) -> None:
         self._seed = seed
+        self._coating = np.array(coating_bgr, np.float32)
         # Fresh noise would cost more than the rest of a frame, so frames cut theirs from these.
         rng = self._random(_FIELD_STREAM, 0)
         self._belt = _belt_texture(rng)
@@ -67,7 +68,8 @@ class TabletLine:
         belt[patch] *= _shadow(rng, outline, bearing) * (1 - outline)
         tint = today.light_bgr * rng.normal(1, 0.012, 3)
         frame = _colour(belt, today.belt_bgr * tint)
-        tablet = _colour(brightness * outline * light[patch], today.tablet_bgr * tint)
+        tablet_bgr = today.tablet_bgr * self._coating
+        tablet = _colour(brightness * outline * light[patch], tablet_bgr * tint)
 
         boxes: list[tuple[str, Corners]] = []
         for defect in draw_defects(self._random(_DEFECT_STREAM, index), defects, outline):
