@@ -1,0 +1,1 @@
+"""Where verdicts go: one module for each kind."""
