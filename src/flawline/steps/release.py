@@ -19,6 +19,7 @@ class Released:
 
     message: str
     channel: Channel | None = None
+    changed: bool = False
 
     def __str__(self) -> str:
         return self.message
@@ -51,5 +52,5 @@ def release(registry: Registry, params: ReleaseParams) -> Released:
         except ConflictError:
             continue
         verb = "now has" if changed else "already has"
-        return Released(f"{storage.url} {verb} {channel.summary()}.", channel)
+        return Released(f"{storage.url} {verb} {channel.summary()}.", channel, changed)
     raise FlawlineError(f"{storage.url}: other releases keep changing it; try again")
