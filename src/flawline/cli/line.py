@@ -18,12 +18,15 @@ def inspect(
     sources: Annotated[list[Path], typer.Argument(help="Images, videos, or folders of them.")],
     as_json: Json = False,
     draw: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write the frames here, with their boxes.")
+        Path | None, typer.Option(metavar="DIR", help="Write the images and videos here, drawn on.")
     ] = None,
     params_file: ParamsFile = None,
     settings: Settings = None,
 ) -> None:
-    """Give a verdict on each image or video frame."""
+    """Give a verdict on each image or video frame.
+
+    Example: flawline inspect outputs/bundle photos/ clip.mp4 --draw drawn/
+    """
     read_params(params_file, settings)
     from flawline.core.progress import note
     from flawline.steps.inspect import inspect
@@ -34,7 +37,8 @@ def inspect(
             counts[verdict.verdict] += 1
             line = f"{verdict.verdict:6}  {verdict.source}  {verdict.reason}"
             print(verdict.to_json() if as_json else line)
-    note(f"{counts['pass']:,} passed, {counts['reject']:,} rejected")
+    advice = f"look through {draw}" if draw else "add --draw DIR to see the boxes"
+    note(f"{counts['pass']:,} passed, {counts['reject']:,} rejected. Next: {advice}.")
 
 
 @app.command()
@@ -46,7 +50,10 @@ def bench(
     params_file: ParamsFile = None,
     settings: Settings = None,
 ) -> None:
-    """Measure a bundle's latency and frames a second on this machine."""
+    """Measure a bundle's latency and frames a second on this machine.
+
+    Example: flawline bench outputs/bundle --threads 1
+    """
     read_params(params_file, settings)
     from flawline.steps.bench import bench
 
