@@ -1,4 +1,4 @@
-"""A training run in MLflow: params, curves, data hash, commit and library versions."""
+"""Runs in MLflow: a training's params, curves, data hash, commit and versions, and a study's."""
 
 import platform
 import subprocess
@@ -14,7 +14,7 @@ from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
 
 from flawline import __version__
-from flawline.registry.store import Store
+from flawline.registry.store import Store, unless_missing
 from flawline.runtime.bundle import Lineage
 
 LIBRARIES = ("torch", "ultralytics", "timm", "numpy", "onnxruntime", "mlflow")
@@ -50,8 +50,38 @@ def training_run(store: Store, name: str, data_hash: str) -> Iterator[Run]:
         tags["mlflow.source.git.dirty"] = str(bool(_git(store.project, "diff", "--stat", "HEAD")))
     run_id = store.start_run(name, tags)
     lineage = Lineage(run_id=run_id, data_hash=data_hash, commit=commit, flawline=__version__)
-    try:
+    with _closing(store, run_id):
         yield Run(store, lineage)
+
+
+@contextmanager
+def study_run(store: Store, name: str, data_hash: str, earlier: str | None) -> Iterator[str]:
+    """Yield the id of a study's parent run: the earlier one, if this store still has it."""
+    run_id = None
+    with unless_missing():
+        if earlier and store.client.get_run(earlier).info.lifecycle_stage == "active":
+            store.client.update_run(earlier, "RUNNING")
+            run_id = earlier
+    run_id = run_id or store.start_run(f"study {name}", {"study": name, "data_hash": data_hash})
+    with _closing(store, run_id):
+        yield run_id
+
+
+class NestedStore(Store):
+    """A store in which a new run gets the given name, and is a child of the given run."""
+
+    def __init__(self, store: Store, parent_run: str, run_name: str) -> None:
+        super().__init__(store.project, store.name)
+        self._parent_run, self._run_name = parent_run, run_name
+
+    def start_run(self, name: str, tags: dict[str, Any]) -> str:
+        return super().start_run(self._run_name, tags | {"mlflow.parentRunId": self._parent_run})
+
+
+@contextmanager
+def _closing(store: Store, run_id: str) -> Iterator[None]:
+    try:
+        yield
     except BaseException as error:
         with suppress(MlflowException):
             status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
