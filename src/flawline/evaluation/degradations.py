@@ -59,20 +59,20 @@ def _exposure(gain: float, frame: Frame, _random: Generator) -> Moved:
 
 
 DEGRADATIONS = {
-    CLEAN: Degradation("As photographed", lambda frame, _random: (frame, IN_PLACE)),
+    CLEAN: Degradation("No fault", lambda frame, _random: (frame, IN_PLACE)),
     **{
         f"motion_{px}": Degradation(f"Motion blur, {px} px", partial(_motion_blur, px))
         for px in (10, 15, 20)
     },
     **{
-        f"blur_{px}": Degradation(f"Out of focus, radius {px} px", partial(_gaussian_blur, px))
+        f"blur_{px}": Degradation(f"Defocus, radius {px} px", partial(_gaussian_blur, px))
         for px in (3, 8)
     },
     **{
-        f"noise_{name}": Degradation(f"Sensor noise, variance {level}", partial(_noise, level))
-        for name, level in (("mild", 0.005), ("severe", 0.01))
+        f"noise_{name}": Degradation(f"Sensor noise, {name}", partial(_noise, variance))
+        for name, variance in (("mild", 0.005), ("severe", 0.01))
     },
-    "shift": Degradation("Shifted by 1 to 3 px", _shift),
-    "darker": Degradation("30% darker", partial(_exposure, 0.7)),
-    "brighter": Degradation("30% brighter", partial(_exposure, 1.3)),
+    "shift": Degradation("Shift of 1 to 3 px", _shift),
+    "darker": Degradation("Picture 30% darker", partial(_exposure, 0.7)),
+    "brighter": Degradation("Picture 30% brighter", partial(_exposure, 1.3)),
 }

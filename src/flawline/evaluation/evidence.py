@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -74,7 +74,8 @@ class Evidence:
         verdicts, predictions = {}, []
         for image in progress(truth.images, f"judging with {inspector.manifest.id}", unit="image"):
             frame = read_image(dataset / image.file_name)
-            verdicts[image.id], found = inspector.examine(frame, image.source, MIN_SCORE)
+            verdict, found = inspector.examine(frame, image.source, MIN_SCORE)
+            verdicts[image.id] = replace(verdict, signals={})  # they are for the monitor alone
             predictions += named_predictions(truth, image.id, found)
         trial = Trial(
             bundle=inspector.manifest.id,

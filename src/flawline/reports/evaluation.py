@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from flawline.core.dataset import LabelledImage
 from flawline.core.records import write_csv
 from flawline.evaluation.coco import RECALLS
-from flawline.evaluation.degradations import CLEAN, DEGRADATIONS
+from flawline.evaluation.degradations import DEGRADATIONS
 from flawline.evaluation.evidence import Evidence
 from flawline.evaluation.matching import confusion_matrix
 from flawline.evaluation.mistakes import best_defect_scores, escapes_by_defect, trade_off
@@ -39,7 +39,7 @@ def write_evaluation_report(folder: Path, evidence: Evidence, inspector: Inspect
 
     def remark(item: LabelledImage) -> str:
         verdict = evidence.trial.verdicts[item.image.id]
-        passed = f"Passed, with a defect score of {best[item.image.id]:.2f}"
+        passed = f"Passed, defect score {best[item.image.id]:.3f}"
         return passed if verdict.verdict == "pass" else f"Rejected, {verdict.reason}"
 
     def gallery(items: list[LabelledImage]) -> dict[str, Any]:
@@ -57,7 +57,6 @@ def write_evaluation_report(folder: Path, evidence: Evidence, inspector: Inspect
     )
     curves = evidence.scores.precision_curves()
     _write_curves(folder / "precision_recall.csv", curves)
-    faults = {name: row for name, row in metrics.robustness.items() if name != CLEAN}
     in_heat = catches + varied(escapes, MOST_MISSES_IN_HEAT)
     tabled = sorted({*TABLED_THRESHOLDS, manifest.thresholds.defect})
     write_report(
@@ -72,7 +71,6 @@ def write_evaluation_report(folder: Path, evidence: Evidence, inspector: Inspect
         curves=_precision_chart(curves),
         confusion=confusion_matrix(evidence.truth, evidence.trial.verdicts).tolist(),
         degradations=DEGRADATIONS,
-        worst_fault=max(faults, key=lambda name: faults[name].changed_verdicts, default=None),
         escapes=gallery(escapes),
         false_rejects=gallery(false_rejects),
         catches=gallery(catches),
@@ -120,6 +118,8 @@ def _precision_chart(curves: dict[str, list[float]]) -> Chart:
         share_axis("Precision: boxes that are right"),
         [
             Line(name, colour, list(zip(RECALLS, curves[name], strict=True)))
-            for name, colour in zip(sorted(weakest), COLOURS, strict=False)
+            for name, colour in zip(
+                (name for name in curves if name in weakest), COLOURS, strict=False
+            )
         ],
     )

@@ -1,11 +1,12 @@
 """Pictures of test parts with their boxes, and heat maps of where the model sees defects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from flawline.core.boxes import Floats
 from flawline.core.dataset import LabelledImage
@@ -14,9 +15,9 @@ from flawline.core.sampling import spread
 from flawline.evaluation.evidence import Evidence
 from flawline.reports.page import THUMBNAIL_PX, shrink
 from flawline.runtime.inspector import Inspector
+from flawline.runtime.letterbox import size_wh
 
-MOST_BOXES = 5
-LEAST_CLOSE_UP_PX = 2 * THUMBNAIL_PX
+MOST_BOXES = 4
 HEAT_OPACITY = 0.7
 Box = tuple[str, float, float, float, float]
 
@@ -27,8 +28,9 @@ class Picture:
 
     frame: Frame
     caption: str
+    source: str
     truth: list[Box]
-    found: list[Box] = field(default_factory=list)
+    found: list[Box]
 
 
 def varied(items: Sequence[LabelledImage], most: int) -> list[LabelledImage]:
@@ -40,20 +42,16 @@ def varied(items: Sequence[LabelledImage], most: int) -> list[LabelledImage]:
     return [item for turn in turns for item in turn if item][:most]
 
 
-def with_boxes(evidence: Evidence, item: LabelledImage, remark: str) -> Picture:
+def with_boxes(evidence: Evidence, item: LabelledImage, caption: str) -> Picture:
     frame = read_image(evidence.trial.dataset / item.image.file_name)
-    detections = evidence.trial.verdicts[item.image.id].detections[:MOST_BOXES]
-    truth = _labels(evidence, item)
-    found = [_box(f"{d.label} {d.score:.2f}", d.box) for d in detections]
-    return _framed(Picture(frame, f"{remark} · {item.image.source}", truth, found))
+    return _picture(evidence, item, frame, caption)
 
 
 def with_heat(evidence: Evidence, item: LabelledImage, inspector: Inspector) -> Picture:
     frame = read_image(evidence.trial.dataset / item.image.file_name)
-    verdict = evidence.trial.verdicts[item.image.id].verdict
-    caption = f"{'Rejected' if verdict == 'reject' else 'Passed'} · {item.image.source}"
+    passed = evidence.trial.verdicts[item.image.id].verdict == "pass"
     glowing = glow(frame, inspector.heat(frame))
-    return _framed(Picture(glowing, caption, _labels(evidence, item)))
+    return replace(_picture(evidence, item, glowing, "Passed" if passed else "Rejected"), found=[])
 
 
 def glow(frame: Frame, heat: Floats) -> Frame:
@@ -72,32 +70,30 @@ def heat_scale() -> Frame:
     return glow(np.full((8, THUMBNAIL_PX), 160, np.uint8), np.tile(scores, (8, 1)))
 
 
-def _labels(evidence: Evidence, item: LabelledImage) -> list[Box]:
-    boxes = zip(item.classes, item.xyxy.tolist(), strict=True)
-    return [_box(evidence.truth.classes[index], corners) for index, corners in boxes]
+def _picture(evidence: Evidence, item: LabelledImage, frame: Frame, caption: str) -> Picture:
+    found = evidence.trial.verdicts[item.image.id].detections[:MOST_BOXES]
+    x1, y1, x2, y2 = _window([*item.xyxy.tolist(), *(d.box for d in found)], size_wh(frame))
+    small = shrink(frame[y1:y2, x1:x2])
+    scale = small.shape[1] / (x2 - x1)
+
+    def placed(label: str, corners: ArrayLike) -> Box:
+        return label, *(np.subtract(corners, [x1, y1, x1, y1]) * scale).round(1).tolist()
+
+    labels = (evidence.truth.classes[index] for index in item.classes)
+    return Picture(
+        small,
+        caption + (" (detail)" if (x2 - x1, y2 - y1) != size_wh(frame) else ""),
+        item.image.source,
+        truth=list(map(placed, labels, item.xyxy)),
+        found=[placed(f"{d.label} {d.score:.2f}", d.box) for d in found],
+    )
 
 
-def _box(label: str, corners: Sequence[float]) -> Box:
-    x1, y1, x2, y2 = (round(float(side), 1) for side in corners)
-    return label, x1, y1, x2, y2
-
-
-def _framed(picture: Picture) -> Picture:
-    """Shrink a picture. From a large one, first cut out its boxes, which would be lost in it."""
-    frame, caption = picture.frame, picture.caption
-    size_wh, origin = np.array(frame.shape[1::-1]), np.zeros(2, int)
-    if subjects := [box[1:] for box in picture.truth or picture.found]:
-        least, most = np.min(subjects, axis=0)[:2], np.max(subjects, axis=0)[2:]
-        zoom = max(LEAST_CLOSE_UP_PX / size_wh.max(), 1.5 * ((most - least) / size_wh).max())
-        if zoom < 1:
-            window_wh = np.ceil(zoom * size_wh).astype(int)
-            origin = ((least + most - window_wh) / 2).clip(0, size_wh - window_wh).astype(int)
-            (x1, y1), (x2, y2) = origin, origin + window_wh
-            frame, caption = frame[y1:y2, x1:x2], f"{caption} (a detail)"
-    small = shrink(frame)
-    scale = small.shape[1] / frame.shape[1]
-
-    def moved(boxes: list[Box]) -> list[Box]:
-        return [_box(label, (corners - np.tile(origin, 2)) * scale) for label, *corners in boxes]
-
-    return Picture(small, caption, moved(picture.truth), moved(picture.found))
+def _window(boxes: list[list[float]], frame_wh: tuple[int, int]) -> list[int]:
+    """Return the corners of a square around the boxes, which would be lost in a large frame."""
+    if not boxes:
+        return [0, 0, *frame_wh]
+    least, most = np.min(boxes, axis=0)[:2], np.max(boxes, axis=0)[2:]
+    sides = np.minimum(max(THUMBNAIL_PX, int(1.5 * max(most - least))), frame_wh)
+    origin = ((least + most - sides) / 2).clip(0, frame_wh - sides).astype(int)
+    return [*origin.tolist(), *(origin + sides).tolist()]
