@@ -32,6 +32,8 @@ class Study:
     variants: list[Variant]
     """The baseline comes first."""
     tables: list[Table]
+    caveat: str
+    """Where our variants are not quite the paper's."""
 
 
 def _variant(name: str, title: str, model: str, **switches: Any) -> Variant:
@@ -89,6 +91,8 @@ STUDIES = {
             _FMV_YOLO,
         ],
         [published.FMV_ABLATION],
+        "+NWD is the paper's blend of 75% CIoU and 25% NWD. With VoV-GSCSP the paper counts"
+        " 232,512 more parameters, nearly all of them weights that are never used.",
     ),
     "emn-ablation": Study(
         "What does each part of EMN-Net add?",
@@ -103,6 +107,7 @@ STUDIES = {
             _EMN_NET,
         ],
         [published.EMN_ABLATION, published.EMN_ROBUSTNESS],
+        "+MobileNetV3 also brings a lighter head, which the paper's parameter count implies.",
     ),
     "attention": Study(
         "Which attention suits YOLO11n?",
@@ -114,6 +119,8 @@ STUDIES = {
             ),
         ],
         [published.FMV_ATTENTION],
+        "ABMLP is not implemented, as the paper only names it. Our SE is the usual one, with a"
+        " tenth of the parameters that the paper's row implies.",
     ),
     "losses": Study(
         "Which box loss suits YOLO11n?",
@@ -122,6 +129,7 @@ STUDIES = {
             *map(_blend, (35, 55, 75)),
         ],
         [published.FMV_LOSSES],
+        "The paper gives no constants for WIoU, Inner-IoU or NWD, so ours are the customary ones.",
     ),
     "baselines": Study(
         "Which model is best on this data?",
@@ -143,6 +151,8 @@ STUDIES = {
             published.FMV_CLASSES_OF_NEU,
             published.EMN_ROBUSTNESS,
         ],
+        "Our YOLOv5n is Ultralytics' anchor-free one, which is larger than the papers'. Our"
+        " YOLOv10n has only the head that needs NMS.",
     ),
 }
 
