@@ -1,59 +1,45 @@
 """Paired statistics for a challenger and a champion that ran on the same images."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import bdtr
+from scipy.special import bdtr, ndtr, stdtrit
 
-from flawline.core.dataset import Split
-from flawline.evaluation.coco import RECALLS, Prediction, true_positives
 from flawline.evaluation.rates import CONFIDENCE, Flags
+from flawline.evaluation.resampling import ResampledMap
 
 RESAMPLES = 1000
+# Resamples are scored in batches of about this many weights, which fit a processor's cache.
+WEIGHTS_AT_ONCE = 30_000
 
 
-class ResampledMap:
-    """A model's mAP50 under any reweighting of the split's groups. Boxes are matched once."""
+class Gain(NamedTuple):
+    """A lead in mAP50. Each bound is one-sided, at 95%."""
 
-    def __init__(
-        self, truth: Split, predictions: Sequence[Prediction], category_ids: Sequence[int]
-    ) -> None:
-        names, indices = np.unique([image.group for image in truth.images], return_inverse=True)
-        group_of = dict(zip((image.id for image in truth.images), indices, strict=True))
-        self.groups = len(names)
-        ranked = sorted(predictions, key=lambda row: (-row["score"], row["image_id"]))
-        hits = true_positives(truth, ranked)
-        groups = np.array([group_of[row["image_id"]] for row in ranked], np.int64)
-        categories = np.array([row["category_id"] for row in ranked], np.int64)
-        self._classes = []
-        for category in category_ids:
-            true = [group_of[n.image_id] for n in truth.annotations if n.category_id == category]
-            own = categories == category
-            self._classes.append((np.array(true, np.int64), groups[own], np.flatnonzero(hits[own])))
+    value: float
+    lower: float
+    upper: float
 
-    def __call__(self, weights: NDArray[Any]) -> float:
-        """Return mAP50 with each group counted `weights` times; NaN if no true box is left."""
-        precisions = []
-        for true_groups, found_groups, hit_ranks in self._classes:
-            if not (true := weights[true_groups].sum()):
-                continue
-            found = weights[found_groups]
-            # Precision peaks at hits, so the curve between them is not needed.
-            hits, tried = found[hit_ranks].cumsum(), found.cumsum()[hit_ranks]
-            envelope = np.maximum.accumulate((hits / np.maximum(tried, 1))[::-1])[::-1]
-            precisions.append(np.append(envelope, 0)[np.searchsorted(hits / true, RECALLS)].mean())
-        return float(np.mean(precisions)) if precisions else np.nan
+    def growth_needed(self, margin: float) -> float:
+        """Return by what factor the test split must grow for `lower` to clear `-margin`."""
+        return ((self.value - self.lower) / (self.value + margin)) ** 2
 
 
-def map_gain(challenger: ResampledMap, champion: ResampledMap) -> tuple[float, float]:
-    """Return the gain in mAP50, and its lower 95% bound by a paired bootstrap over groups."""
-    groups = challenger.groups
-    as_is = np.ones(groups, np.int64)
-    draws = np.random.default_rng(0).multinomial(groups, as_is / groups, RESAMPLES)
-    gains = [challenger(weights) - champion(weights) for weights in draws]
-    return challenger(as_is) - champion(as_is), float(np.nanquantile(gains, 1 - CONFIDENCE))
+def map_gain(challenger: ResampledMap, champion: ResampledMap) -> Gain:
+    """Return the challenger's lead, with bounds from a paired bootstrap over groups."""
+    groups, random = challenger.groups, np.random.default_rng(0)
+    batches = min(math.ceil(RESAMPLES * groups / WEIGHTS_AT_ONCE), RESAMPLES)
+    gains = []
+    for batch in np.array_split(np.arange(RESAMPLES), batches):
+        drawn = random.integers(groups, size=(groups, len(batch)))
+        cells = (drawn * len(batch) + np.arange(len(batch))).ravel()
+        weights = np.bincount(cells, minlength=drawn.size).reshape(drawn.shape).astype(float)
+        gains.append(challenger(weights) - champion(weights))
+    # Plain percentiles are too narrow with few groups, as a z-interval is beside Student's.
+    tail = ndtr(stdtrit(groups - 1, 1 - CONFIDENCE) * math.sqrt(groups / (groups - 1)))
+    lower, upper = np.nanquantile(np.concatenate(gains), [tail, 1 - tail]).tolist()
+    return Gain(challenger.value - champion.value, lower, upper)
 
 
 def chance_of_being_so_much_worse(challenger_wrong: Flags, champion_wrong: Flags) -> float:

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
-from scipy.special import betaincinv
+from scipy.special import betaincinv, stdtrit
 
 from flawline.core.dataset import Split
 
 CONFIDENCE = 0.95
+# Fewer batches than this say next to nothing of how batches differ.
+FEWEST_BATCHES = 5
 Flags = NDArray[np.bool_]
 
 
@@ -25,9 +27,9 @@ class Rate(BaseModel):
         return round(self.value * self.n)
 
 
-def upper_bound(errors: ArrayLike, parts: int) -> NDArray[Any]:
+def upper_bound(errors: ArrayLike, parts: float) -> NDArray[Any]:
     errors = np.asarray(errors)
-    bound = betaincinv(errors + 1, np.maximum(parts - errors, 1), CONFIDENCE)
+    bound = betaincinv(errors + 1, np.where(errors < parts, parts - errors, 1), CONFIDENCE)
     return np.where(errors < parts, bound, 1.0)
 
 
@@ -37,6 +39,22 @@ def rate_of(wrong: Flags) -> Rate | None:
         return None
     upper = float(upper_bound(wrong.sum(), len(wrong)))
     return Rate(value=float(wrong.mean()), upper=upper, n=len(wrong))
+
+
+def design_effect(wrong: Flags, groups: NDArray[Any]) -> float:
+    """Return how many of these parts tell as much as one independent part.
+
+    It is over 1 where mistakes come in batches. This is Korn and Graubard's effective sample size.
+    """
+    _, batch, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    parts, batches = len(wrong), len(sizes)
+    if batches == parts or batches < FEWEST_BATCHES or not 0 < wrong.sum() < parts:
+        return 1.0
+    rate = wrong.mean()
+    surplus = np.bincount(batch, wrong) - rate * sizes
+    spread = (surplus**2).sum() * batches / (batches - 1) / (parts * rate * (1 - rate))
+    doubt = stdtrit(batches - 1, CONFIDENCE) / stdtrit(parts - 1, CONFIDENCE)
+    return float(max(spread, 1) * doubt**2)
 
 
 def parts_needed(value: float, limit: float, most: int = 1_000_000) -> int | None:
@@ -60,16 +78,25 @@ class Parts:
         flawed = {note.image_id for note in split.annotations if note.category_id not in good}
         self.defective: Flags = np.array([image.id in flawed for image in split.images], bool)
         self._names = np.array([image.part for image in split.images])
+        self._groups = np.array([image.group for image in split.images])
+
+    def __len__(self) -> int:
+        return len(np.unique(self._names))
+
+    def groups(self, frames: Flags) -> NDArray[Any]:
+        """Return the group of each part that the frames show, in the order of `any_frame`."""
+        return self._groups[frames][np.unique(self._names[frames], return_index=True)[1]]
 
     def escapes(self, rejected: Flags) -> Flags:
         """From a row per frame, return a row per defective part."""
-        return self._any_frame(~rejected, self.defective)
+        return self.any_frame(~rejected, self.defective)
 
     def false_rejects(self, rejected: Flags) -> Flags:
         """From a row per frame, return a row per good part."""
-        return self._any_frame(rejected, ~self.defective)
+        return self.any_frame(rejected, ~self.defective)
 
-    def _any_frame(self, wrong: Flags, frames: Flags) -> Flags:
+    def any_frame(self, wrong: Flags, frames: Flags) -> Flags:
+        """Return a row for each part that the chosen frames show."""
         names, part_of_frame = np.unique(self._names[frames], return_inverse=True)
         per_part = np.zeros((len(names), *wrong.shape[1:]), bool)
         rows, *columns = np.nonzero(wrong[frames])

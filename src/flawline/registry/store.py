@@ -2,21 +2,32 @@
 
 import logging
 import os
+import re
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from boto3.exceptions import Boto3Error
+from botocore.exceptions import BotoCoreError, ClientError
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from requests import RequestException
 from sqlalchemy.exc import DBAPIError
 
 from flawline.core.errors import FlawlineError
+from flawline.registry.database import (
+    ARTIFACTS,
+    DATABASE,
+    create_database,
+    database_uri,
+    follow_move,
+)
 
-DATABASE = "mlflow.db"
-ARTIFACTS = "mlartifacts"
+TAKEN = "RESOURCE_ALREADY_EXISTS"
 
 
 class Store:
@@ -24,44 +35,56 @@ class Store:
 
     def __init__(self, project: Path, name: str) -> None:
         self.project, self.name = project.resolve(), name
-        self._server = os.environ.get("MLFLOW_TRACKING_URI")
-        self.uri = self._server or f"sqlite:///{(self.project / DATABASE).as_posix()}"
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or database_uri(self.project)
+        self._is_own = self.uri == database_uri(self.project)
 
     @property
     def exists(self) -> bool:
         """False until something is stored, so that a mere question creates no files."""
-        return bool(self._server) or (self.project / DATABASE).exists()
+        return not self._is_own or (self.project / DATABASE).exists()
 
     @cached_property
-    def lock(self) -> FileLock:
-        """Keeps this project's processes from changing the store at the same time."""
-        return FileLock(self.project / f".{DATABASE}.lock")
+    def lock(self) -> AbstractContextManager[Any]:
+        """Makes a project's processes take turns at a SQLite store's files."""
+        is_file = self.uri.startswith("sqlite:")
+        return FileLock(self.project / f".{DATABASE}.lock") if is_file else nullcontext()
 
     @cached_property
     def client(self) -> MlflowClient:
         logging.getLogger("alembic").setLevel(logging.WARNING)
-        # Two processes that create the tables at once leave the file unusable.
         with self.lock:
-            return MlflowClient(self.uri, self.uri)
+            if not self.exists:
+                create_database(self.project)
+            client = MlflowClient(self.uri, self.uri)
+            if self._is_own:
+                follow_move(self.project)
+        return client
 
     def start_run(self, name: str, tags: dict[str, Any]) -> str:
-        with self.lock:
-            if experiment := self.client.get_experiment_by_name(self.name):
-                experiment_id = experiment.experiment_id
-            else:
-                location = None if self._server else (self.project / ARTIFACTS).as_uri()
-                experiment_id = self.client.create_experiment(self.name, location)
-        return self.client.create_run(experiment_id, tags=tags, run_name=name).info.run_id
+        if not self.client.get_experiment_by_name(self.name):
+            location = (self.project / ARTIFACTS).as_uri() if self._is_own else None
+            with unless(TAKEN):
+                self.client.create_experiment(self.name, location)
+        experiment = self.client.get_experiment_by_name(self.name)
+        if not experiment:
+            raise FlawlineError(f"MLflow does not show the experiment {self.name} to this user")
+        run = self.client.create_run(experiment.experiment_id, tags=tags, run_name=name)
+        return run.info.run_id
 
 
 @contextmanager
-def unless_missing() -> Iterator[None]:
-    """Suppress MLflow's "no such thing", and nothing else: a store that is down is not empty."""
+def unless(code: str) -> Iterator[None]:
+    """Suppress one of MLflow's errors, and no other."""
     try:
         yield
     except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+        if error.error_code != code:
             raise
+
+
+def unless_missing() -> AbstractContextManager[None]:
+    """Suppress MLflow's "no such thing", and nothing else: a store that is down is not empty."""
+    return unless("RESOURCE_DOES_NOT_EXIST")
 
 
 @contextmanager
@@ -69,7 +92,12 @@ def mlflow_faults() -> Iterator[None]:
     """Report a store that is down or refuses as something that the user can mend."""
     try:
         yield
-    except MlflowException as error:
-        raise FlawlineError(f"MLflow: {error.message}") from error
-    except DBAPIError as error:
-        raise FlawlineError(f"MLflow's database cannot be used: {error.orig}") from error
+    except (MlflowException, RequestException, Boto3Error, BotoCoreError, ClientError) as error:
+        raise FlawlineError(f"MLflow: {without_password(error)}") from error
+    except (DBAPIError, sqlite3.Error) as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        raise FlawlineError(f"MLflow's database cannot be used: {cause}") from error
+
+
+def without_password(error: Exception) -> str:
+    return re.sub(r"://[^/\s]*@", "://", str(error))

@@ -1,35 +1,34 @@
-"""Model versions, the `champion` alias, and the history of its moves."""
+"""Model versions, with the gate's word on each, and which of them is champion."""
 
-import getpass
 import shutil
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
 from mlflow.artifacts import download_artifacts
-from mlflow.entities.model_registry import ModelVersion, RegisteredModel
-from pydantic import BaseModel, Field
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+from pydantic import BaseModel, Field, ValidationError
 
 from flawline.core.errors import FlawlineError
+from flawline.core.params.gate import Approval
 from flawline.evaluation.decision import Outcome
 from flawline.evaluation.headline import Headline
+from flawline.registry.history import Move, Standing, now, succession
+from flawline.registry.ledger import CHALLENGER, Ledger, State
 from flawline.registry.pyfunc import save_model
-from flawline.registry.store import Store, unless_missing
+from flawline.registry.store import TAKEN, Store, unless, unless_missing, without_password
 from flawline.runtime.bundle import Bundle
 
-CHAMPION = "champion"
-MOVE_TAG = "flawline.move."
 ENTRY_TAG = "flawline.entry"
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)
 
 
 class Entry(BaseModel):
     """The gate's latest word on a version. One tag, so that it changes whole or not at all."""
 
+    format: Literal[1] = 1
     bundle: str
     model: str
     outcome: Outcome
@@ -37,37 +36,41 @@ class Entry(BaseModel):
     against: str | None
     """The champion's bundle when the gate decided."""
     metrics: Headline
-    registered: datetime = Field(default_factory=_now)
+    waived: list[str] = []
+    approval: Approval = "auto"
+    papers: str | None = None
+    """Where, in the version's run, the evidence and the decision lie."""
+    test_splits: list[str] = []
+    """Each test split that the bundle has been judged on."""
+    registered: datetime = Field(default_factory=now)
 
 
 class Version(BaseModel):
-    """`entry` is None for a version that flawline did not register."""
-
     version: int
     run_id: str | None
+    """The run that trained it or, if another store holds that, one that stands in for it."""
     source: str
     entry: Entry | None
+    """None for a version that flawline did not register."""
+    standing: Standing | None = None
+    """How it came to be champion; None unless it is."""
 
     @property
     def bundle(self) -> str | None:
         return self.entry.bundle if self.entry else None
 
-
-class Move(BaseModel):
-    action: Literal["promote", "rollback"]
-    previous: int | None
-    version: int
-    reason: str
-    by: str = Field(default_factory=getpass.getuser)
-    time: datetime = Field(default_factory=_now)
+    @property
+    def gated(self) -> bool:
+        """Whether it is champion on the gate's word, and not by force or by hand."""
+        return self.standing == "gated"
 
 
 class Registry:
     def __init__(self, store: Store) -> None:
-        self.store, self.name = store, store.name
+        self.store, self.name, self.ledger = store, store.name, Ledger(store)
 
     def versions(self) -> list[Version]:
-        if not self._model():
+        if not self.ledger.model():
             return []
         found: list[ModelVersion] = []
         token = None
@@ -77,15 +80,48 @@ class Registry:
             if not (token := page.token):
                 return sorted(map(_version, found), key=lambda version: version.version)
 
-    def champion(self) -> Version | None:
-        model = self._model()
-        if not model or CHAMPION not in model.aliases:
+    def find(self, number: int | None) -> Version | None:
+        if number is not None and 0 < number < 2**31 and self.store.exists:
+            with unless_missing():
+                return _version(self.store.client.get_model_version(self.name, str(number)))
+        return None
+
+    def require(self, number: int) -> Version:
+        if version := self.find(number):
+            return version
+        raise FlawlineError(f"{self.name} has no version {number}; `flawline status` lists them")
+
+    def champion(self, state: State | None = None) -> Version | None:
+        state = state or self.ledger.read()
+        if state.champion is None:
             return None
-        return _version(self.store.client.get_model_version(self.name, model.aliases[CHAMPION]))
+        standing = succession(state.history)[-1].standing
+        return self.require(state.champion).model_copy(update={"standing": standing})
 
     def history(self) -> list[Move]:
-        tags = model.tags if (model := self._model()) else {}
-        return [Move.model_validate_json(tags[k]) for k in sorted(tags) if k.startswith(MOVE_TAG)]
+        return self.ledger.read().history
+
+    def predecessor(self, state: State) -> Version | None:
+        """Return the champion before this one, of those not withdrawn or deleted."""
+        earlier = (reign.version for reign in reversed(succession(state.history)))
+        found = (self.find(number) for number in earlier if number != state.champion)
+        return next(filter(None, found), None)
+
+    def rival_of(self, bundle_id: str | None, state: State | None = None) -> Version | None:
+        """Return the version that a bundle must beat.
+
+        That is the champion, but one put there by hand has yet to beat the one that it displaced.
+        """
+        state = state or self.ledger.read()
+        champion = self.champion(state)
+        if champion and champion.standing == "by hand" and champion.bundle == bundle_id:
+            return self.predecessor(state)
+        return champion
+
+    def judged_on(self, test_split: str) -> set[str]:
+        """Return the registered bundles that the gate has judged on a test split."""
+        entries = (version.entry for version in self.versions() if version.entry)
+        return {entry.bundle for entry in entries if test_split in entry.test_splits}
 
     def fetch_bundle(self, version: Version) -> Bundle:
         """Download and verify a version's bundle."""
@@ -94,50 +130,77 @@ class Registry:
                 folder = download_artifacts(
                     f"{version.source}/data/bundle", dst_path=scratch, tracking_uri=self.store.uri
                 )
-                return Bundle.open(Path(folder))
-            except (OSError, FlawlineError) as error:
+                bundle = Bundle.open(Path(folder))
+                if version.bundle not in (None, bundle.manifest.id):
+                    raise FlawlineError(f"its files are those of bundle {bundle.manifest.id}")
+            except (OSError, FlawlineError, MlflowException) as error:
                 raise FlawlineError(
-                    f"version {version.version} cannot be loaded: {error}"
+                    f"version {version.version} cannot be loaded: {without_password(error)}"
                 ) from error
+        return bundle
 
-    def add(self, bundle: Bundle, entry: Entry, papers: dict[str, Path]) -> Version:
-        """Store a bundle as a version, unless it is one; either way record `entry` and `papers`."""
+    def add(self, bundle: Bundle, entry: Entry, papers: dict[str, Path], card: str) -> Version:
+        """Store a bundle as a version, unless it is one, and make it the challenger.
+
+        Files go first, so that a version never lacks them. Either way `entry` and `card` become the
+        version's, and `papers` are stored under `entry.papers`.
+        """
         client = self.store.client
         with self.store.lock:
-            if not self._model():
+            known = self.holding(entry.bundle)
+            run_id = (known and known.run_id) or self._run_for(bundle)
+            if not (known and known.entry and known.entry.papers == entry.papers):
+                for name, folder in papers.items():
+                    client.log_artifacts(run_id, str(folder), f"{entry.papers}/{name}")
+            if known:
+                version = self._update(known, bundle, run_id, entry, card)
+            else:
+                version = self._create(bundle, run_id, entry, card)
+            state = self.ledger.read()
+            if version.version not in (state.champion, state.challenger):
+                self.ledger.point(CHALLENGER, version.version)
+        return version
+
+    def holding(self, bundle_id: str) -> Version | None:
+        return next((version for version in self.versions() if version.bundle == bundle_id), None)
+
+    def _create(self, bundle: Bundle, run_id: str, entry: Entry, card: str) -> Version:
+        client, source = self.store.client, self._upload(bundle, run_id)
+        if not self.ledger.model():
+            with unless(TAKEN):
                 client.create_registered_model(self.name)
-            version = next((v for v in self.versions() if v.bundle == entry.bundle), None)
-            run_id = (version and version.run_id) or self._run_for(bundle)
-            home = f"bundles/{entry.bundle}"
-            for name, folder in papers.items():
-                client.log_artifacts(run_id, str(folder), f"{home}/{name}")
-            stored = entry.model_dump_json()
-            if version:
-                client.set_model_version_tag(self.name, str(version.version), ENTRY_TAG, stored)
-                return version.model_copy(update={"entry": entry})
-            with TemporaryDirectory() as scratch:
-                copy = shutil.copytree(bundle.folder, Path(scratch, "bundle"))
-                save_model(copy, Path(scratch, "model"))
-                client.log_artifacts(run_id, str(Path(scratch, "model")), f"{home}/model")
-            source = f"{client.get_run(run_id).info.artifact_uri}/{home}/model"
-            tags = {ENTRY_TAG: stored, "bundle": entry.bundle}
-            return _version(client.create_model_version(self.name, source, run_id, tags))
+        tags = {ENTRY_TAG: entry.model_dump_json(), "bundle": entry.bundle}
+        ours = _version(
+            client.create_model_version(self.name, source, run_id, tags, description=card)
+        )
+        # Another machine may have registered the same bundle meanwhile. The first stays.
+        first = self.holding(entry.bundle) or ours
+        if first.version != ours.version:
+            client.delete_model_version(self.name, str(ours.version))
+        return first
 
-    def move_champion(self, move: Move) -> None:
-        """Record the move and then make it, so that no champion goes unrecorded."""
-        history = self.history()
-        last = history[-1] if history else None
-        # A move that was recorded but cut short is finished, not recorded twice.
-        if not last or (last.previous, last.version) != (move.previous, move.version):
-            key = f"{MOVE_TAG}{len(history) + 1:06d}"
-            self.store.client.set_registered_model_tag(self.name, key, move.model_dump_json())
-        self.store.client.set_registered_model_alias(self.name, CHAMPION, str(move.version))
+    def _update(
+        self, known: Version, bundle: Bundle, run_id: str, entry: Entry, card: str
+    ) -> Version:
+        try:
+            self.fetch_bundle(known)
+        except FlawlineError:
+            self._upload(bundle, run_id)
+        splits = {*entry.test_splits, *(known.entry.test_splits if known.entry else ())}
+        entry = entry.model_copy(update={"test_splits": sorted(splits)})
+        client, number = self.store.client, str(known.version)
+        client.set_model_version_tag(self.name, number, ENTRY_TAG, entry.model_dump_json())
+        client.update_model_version(self.name, number, card)
+        return known.model_copy(update={"entry": entry})
 
-    def _model(self) -> RegisteredModel | None:
-        if self.store.exists:
-            with unless_missing():
-                return self.store.client.get_registered_model(self.name)
-        return None
+    def _upload(self, bundle: Bundle, run_id: str) -> str:
+        """Store a bundle as an MLflow model, and return its address."""
+        client, home = self.store.client, f"bundles/{bundle.manifest.id}/model"
+        with TemporaryDirectory() as scratch:
+            copy = shutil.copytree(bundle.folder, Path(scratch, "bundle"))
+            save_model(copy, Path(scratch, "model"))
+            client.log_artifacts(run_id, str(Path(scratch, "model")), home)
+        return f"{client.get_run(run_id).info.artifact_uri}/{home}"
 
     def _run_for(self, bundle: Bundle) -> str:
         """Return the run that trained the bundle or, if another store holds that, a new one."""
@@ -152,10 +215,13 @@ class Registry:
 
 
 def _version(stored: ModelVersion) -> Version:
-    entry = stored.tags.get(ENTRY_TAG)
-    return Version(
+    version = Version(
         version=int(stored.version),
-        run_id=stored.run_id,
+        run_id=stored.run_id or None,
         source=stored.source or "",
-        entry=Entry.model_validate_json(entry) if entry else None,
+        entry=None,
     )
+    # A tag that was edited is no longer the gate's word.
+    with suppress(KeyError, ValidationError):
+        version.entry = Entry.model_validate_json(stored.tags[ENTRY_TAG])
+    return version

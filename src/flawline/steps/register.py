@@ -1,4 +1,4 @@
-"""Stores a bundle in the registry, with its evidence and the gate's decision."""
+"""Stores a bundle in the registry, with its evidence, the gate's decision and a model card."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ from flawline.core.errors import FlawlineError
 from flawline.core.records import short_hash
 from flawline.evaluation.decision import Decision
 from flawline.evaluation.evidence import Evidence
+from flawline.registry.card import model_card
 from flawline.registry.versions import Entry, Registry, Version
 from flawline.runtime.bundle import Bundle
 
@@ -20,6 +21,8 @@ def register(bundle: Path, evidence: Path, decision: Path, registry: Registry) -
             raise FlawlineError(f"{folder} is about bundle {about}, but {bundle} is {bundle_id}")
     if decided.test_split != measured.trial.test_split:
         raise FlawlineError(f"{decision} was made from other evidence than {evidence}")
+    # Each distinct decision keeps its own papers: the one that promoted is never overwritten.
+    hearing = short_hash(decided.model_dump_json().encode())
     entry = Entry(
         bundle=bundle_id,
         model=candidate.manifest.model,
@@ -27,8 +30,10 @@ def register(bundle: Path, evidence: Path, decision: Path, registry: Registry) -
         reason=decided.reason,
         against=decided.champion,
         metrics=measured.metrics,
+        waived=decided.waived,
+        approval=decided.approval,
+        papers=f"bundles/{bundle_id}/{hearing}",
+        test_splits=[decided.test_split],
     )
-    # Each distinct decision keeps its own papers: the one that promoted is never overwritten.
-    hearing = short_hash(decided.model_dump_json().encode())
-    papers = {f"{hearing}/evidence": evidence, f"{hearing}/decision": decision}
-    return registry.add(candidate, entry, papers)
+    card = model_card(candidate.manifest, measured.metrics, decided)
+    return registry.add(candidate, entry, {"evidence": evidence, "decision": decision}, card)
