@@ -77,7 +77,8 @@ def _picture(evidence: Evidence, item: LabelledImage, frame: Frame, caption: str
     scale = small.shape[1] / (x2 - x1)
 
     def placed(label: str, corners: ArrayLike) -> Box:
-        return label, *(np.subtract(corners, [x1, y1, x1, y1]) * scale).round(1).tolist()
+        left, top, right, bottom = (np.subtract(corners, [x1, y1] * 2) * scale).round(1).tolist()
+        return label, left, top, right, bottom
 
     labels = (evidence.truth.classes[index] for index in item.classes)
     return Picture(

@@ -1,11 +1,12 @@
 """One verdict for each image or video frame, drawn if asked."""
 
+import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 
@@ -85,12 +86,15 @@ def _draw_picture(source: Path, verdict: Verdict, out: Path, manifest: Manifest)
 
 
 def _open_video(out: Path, source: Path, frame_wh: tuple[int, int]) -> cv2.VideoWriter:
-    original = cv2.VideoCapture(str(source.absolute()))
+    # As bytes, since a name that is not UTF-8 crashes OpenCV as text.
+    reading: Any = os.fsencode(source.absolute())
+    writing: Any = os.fsencode(out)
+    original = cv2.VideoCapture(reading)
     fps = original.get(cv2.CAP_PROP_FPS)
     original.release()
     # The codec cannot store a rate of more than five digits.
     fps = round(fps, 2) if 0.1 <= fps <= MOST_FPS else USUAL_FPS
-    video = cv2.VideoWriter(str(out), cv2.CAP_FFMPEG, CODEC, fps, frame_wh)
+    video = cv2.VideoWriter(writing, cv2.CAP_FFMPEG, CODEC, fps, frame_wh)
     if not video.isOpened():
         raise FlawlineError(f"{source}: frames of {frame_wh[0]}×{frame_wh[1]} px cannot be encoded")
     return video
