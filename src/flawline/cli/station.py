@@ -1,6 +1,5 @@
 """Commands that keep running on the line."""
 
-import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -48,15 +47,11 @@ def station(config: Path, params_file: ParamsFile = None, settings: Settings = N
     """
     read_params(params_file, settings)
     from flawline.station.config_file import read_config
-    from flawline.station.status import log
+    from flawline.station.status import events_on_stderr
     from flawline.steps.station import station
 
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.INFO)
     wanted = read_config(config)
-    with station(wanted) as running, suppress(KeyboardInterrupt):
+    with events_on_stderr(), station(wanted) as running, suppress(KeyboardInterrupt):
         running.line.wait()
     status = running.status
     print(f"{status.frames - status.rejects:,} passed, {status.rejects:,} rejected.")

@@ -26,7 +26,7 @@ class Bucket(Storage):
         self.url = url.rstrip("/")
         self._prefix = _as_prefix(prefix)
         try:
-            self._client = boto3.Session().client("s3", config=PATIENCE)
+            self._client = boto3.client("s3", config=PATIENCE)
         except (BotoCoreError, ValueError) as error:
             raise StorageError(f"{url}: {error}") from error
 

@@ -18,6 +18,9 @@ PULSE_S = 0.1
 CAMERA_DEADLINE_MS, FILE_DEADLINE_MS = 1000, 60_000
 MOST_WAITING_BYTES = 256_000_000
 OVERLOAD = "dropped in overload"
+PACE, PACE_FAULT_S = "pace", 60
+"""The fault of a station that has lately dropped frames or been late, and how long it stands."""
+SOURCE_CLOSING_S = 10
 
 
 @dataclass(slots=True)
@@ -58,10 +61,13 @@ class Line:
         self._room = threading.Semaphore(2 * workers)
         self._stopping, self._finished = threading.Event(), threading.Event()
         self._failure: Exception | None = None
+        self._behind_until = 0.0
+        # Daemons, since a camera's or an engine's call may never return.
+        self._reader = threading.Thread(target=self._read, daemon=True)
 
     def start(self) -> None:
-        # Daemons, since a camera's or an engine's call may never return.
-        for job in (self._read, self._keep_time, *[self._judge] * self._workers):
+        self._reader.start()
+        for job in (self._keep_time, *[self._judge] * self._workers):
             threading.Thread(target=job, daemon=True).start()
 
     def stop(self) -> None:
@@ -74,6 +80,7 @@ class Line:
         """Return after the last verdict, or raise what ended the source."""
         while not self._finished.wait(1):  # on Windows, a wait without end is deaf to Ctrl-C
             pass
+        self._reader.join(SOURCE_CLOSING_S)  # a camera that is not let go of stays locked
         if self._failure:
             raise self._failure
 
@@ -120,11 +127,18 @@ class Line:
                     self._settle(self._open[0], self._open[0].refusal(self._late))
                 oldest = self._open[0].started if self._open else now
             if now >= next_pulse:
-                self._status.pulse += 1
+                self._beat(now)
                 next_pulse = now + PULSE_S
             pause = min(next_pulse, oldest + self._deadline_s) - now
         for _ in range(self._workers):
             self._waiting.put(None)
+
+    def _beat(self, now: float) -> None:
+        self._status.pulse += 1
+        if now < self._behind_until:
+            self._status.faults.report(PACE, "frames were late or dropped in the last minute")
+        else:
+            self._status.faults.clear(PACE)
 
     def _settle(self, job: _Job, verdict: Verdict) -> None:
         with self._lock:
@@ -141,6 +155,8 @@ class Line:
         delay_s = monotonic() - job.started
         if delay_s > self._deadline_s and not verdict.reason.startswith(UNJUDGED):
             verdict = job.refusal(self._late)
+        if verdict.reason.endswith((self._late, OVERLOAD)):
+            self._behind_until = monotonic() + PACE_FAULT_S
         line = verdict.to_dict()
         line["station"], line["sequence"] = self._status.name, self._numbering.next()
         line["delay_ms"] = round(1000 * delay_s, 3)

@@ -20,6 +20,18 @@ UNJUDGED = "cannot be judged"
 log = logging.getLogger("flawline.station")
 
 
+@contextmanager
+def events_on_stderr() -> Iterator[None]:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
 @dataclass(frozen=True)
 class Model:
     inspector: Inspector

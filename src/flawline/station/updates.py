@@ -141,8 +141,6 @@ class Follower:
 
 
 class Updater(Chore):
-    closing_s = 1.0
-
     def __init__(self, follower: Follower, status: Status, every_s: float) -> None:
         super().__init__(UPDATE, status.faults, every_s)
         self._follower, self._status = follower, status

@@ -21,7 +21,8 @@ def make_outputs(config: StationConfig, status: Status) -> list[Output]:
     shelves = [Spool(kept_folder(log), config.keep.most_mb, suffix="") for log in logs[:1]]
     if place := config.upload_place:
         shelves.append(spool := Spool(config.state / "uploads", config.spool_mb))
-        outputs.append(Uplink(open_storage(place), spool, status, config.upload_s))
+        beside_release = config.upload is True
+        outputs.append(Uplink(open_storage(place), spool, status, config.upload_s, beside_release))
     outputs += [_make(output, config, status) for output in config.outputs]
     if shelves and config.keep.per_hour:
         outputs.append(Keeper(shelves, config.keep.per_hour, status.faults))

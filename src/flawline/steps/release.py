@@ -39,10 +39,10 @@ def release(registry: Registry, params: ReleaseParams) -> Released:
         champion = registry.champion()
         if champion is None:
             return Released(f"Nothing is released: {registry.name} has no champion.")
-        if not champion.entry or champion.entry.outcome != "promote":
+        if champion.standing == "by hand":
             raise FlawlineError(
-                f"version {champion.version} is the champion, but the gate did not pass it, so it"
-                " is not released; `flawline status` shows how it got there"
+                f"version {champion.version} is not released: it was made champion by hand, not"
+                " through the gate; `flawline promote` or `flawline rollback` sets that right"
             )
         rolled_back = any(move.action == "rollback" for move in registry.history()[-1:])
         percent = None if rolled_back else params.canary

@@ -4,7 +4,8 @@ import asyncio
 import logging
 from typing import Any
 
-from asyncua import Server, ua
+from asyncua import ua
+from asyncua.server.server import Server
 
 from flawline.station.config import OpcUaConfig
 from flawline.station.outputs.plc import PlcServer
@@ -49,9 +50,9 @@ class OpcUa(PlcServer):
     async def serve(self) -> None:
         server = await self._make_server()
         index = await server.register_namespace(NAMESPACE)
-        station = await server.nodes.objects.add_object(ua.NodeId("Station", index), "Station")
+        station = await server.nodes.objects.add_object(f"ns={index};s=Station", f"{index}:Station")
         shown = self.values()
-        nodes = {name: ua.NodeId(name, index) for name in TYPES}
+        nodes = {name: ua.NodeId.from_string(f"ns={index};s={name}") for name in TYPES}
         for name, node in nodes.items():
             await station.add_variable(node, f"{index}:{name}", shown[name], TYPES[name])
         async with server:

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from time import monotonic
 
 from flawline import __version__
-from flawline.fleet.storage import Storage
+from flawline.fleet.channel import CHANNEL
+from flawline.fleet.storage import Folder, Storage
 from flawline.fleet.uploads import Heartbeat, heartbeat_key, stamp, upload_key
 from flawline.station.outputs.base import LineQueue
 from flawline.station.spool import Spool
@@ -42,14 +43,20 @@ def _printable(text: str) -> str:
 class Uplink(LineQueue):
     closing_s = 30.0
 
-    def __init__(self, storage: Storage, spool: Spool, status: Status, every_s: float) -> None:
+    def __init__(
+        self, storage: Storage, spool: Spool, status: Status, every_s: float, beside_release: bool
+    ) -> None:
         super().__init__("upload", status.faults, every_s)
         self._storage, self._spool, self._status = storage, spool, status
+        self._beside_release = beside_release
 
     def work(self) -> None:
         # Apart, so that a full disk still gets its heartbeat out, which says so.
         with self.faults.watching("spool"):
             self._spool_lines()
+        # A share that is not mounted looks like an empty folder, where uploads would be stranded.
+        if self._beside_release and isinstance(self._storage, Folder):
+            self._storage.get(CHANNEL)
         beat = heartbeat(self._status, self.every_s).model_dump_json(indent=2)
         self._storage.put(heartbeat_key(self._status.name), beat.encode())
         # A long backlog must not put off the next heartbeat.

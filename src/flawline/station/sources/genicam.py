@@ -71,18 +71,17 @@ class GenicamCamera(Camera):
             if not result.IsValid():
                 continue
             with result:
-                missed = missed_between(last, result.BlockID)
+                for _ in range(missed_between(last, result.BlockID)):
+                    yield self._shot(None, "the camera's frame never arrived")
                 last = result.BlockID
                 if not result.GrabSucceeded():
-                    shot = None, f"the camera's frame is incomplete ({result.ErrorDescription})"
+                    yield self._shot(None, f"the frame is incomplete ({result.ErrorDescription})")
                 elif pylon.IsMonoImage(result.PixelType) and not pylon.IsPacked(result.PixelType):
-                    shot = result.Array, None  # at its own depth, as the training images had
+                    yield self._shot(result.Array)  # at its own depth, as the training images had
                 else:
-                    shot = converter.Convert(result).Array, None
-            for frame, fault in [(None, "the camera's frame never arrived")] * missed + [shot]:
-                yield self._shot(frame, fault)
+                    yield self._shot(converter.Convert(result).Array)
 
-    def _shot(self, frame: Frame | None, fault: str | None) -> Shot:
+    def _shot(self, frame: Frame | None, fault: str | None = None) -> Shot:
         self._count += 1
         return Shot(f"{self.name}#{self._count - 1}", frame, fault=fault)
 

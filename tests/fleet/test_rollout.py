@@ -1,0 +1,203 @@
+"""Against a real S3 server: the storage's promises, and ten real stations through a roll-out."""
+
+import json
+import signal
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import groupby
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+
+import pytest
+from asyncua.sync import Client
+from builders import free_port
+from pymodbus.client import ModbusTcpClient
+from servers import s3_server
+from station.rigs import (
+    BAD_PNG,
+    GOOD_PNG,
+    LOG,
+    Feed,
+    broker,
+    bundle_id,
+    logged,
+    process,
+    publish,
+    running,
+    subscriber,
+    until,
+    write_config,
+)
+
+from flawline.fleet.storage import ConflictError, StorageError, open_storage
+from flawline.fleet.uploads import find_heartbeats, find_kept, find_logs
+
+NAMES = [f"line-{number}" for number in range(10)]
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in server.env.items():
+            patch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture(params=["folder", "s3"])
+def storage(request, tmp_path):
+    if request.param == "folder":
+        return open_storage(tmp_path / "fleet")
+    return open_storage(f"s3://{request.getfixturevalue('s3').bucket}/{tmp_path.name}/")
+
+
+def test_a_folder_and_a_bucket_behave_alike(storage):
+    assert (storage.keys(), storage.folders("a"), storage.find("a/x")) == ([], [], None)
+    for key in ("a/b/1", "a/c ü/2", "a/3", "ab"):
+        storage.put(key, key.encode())
+    assert storage.keys("a") == ["a/3", "a/b/1", "a/c ü/2"]
+    assert storage.folders("a") == ["b", "c ü"]
+    assert storage.get("a/c ü/2") == "a/c ü/2".encode()
+    with pytest.raises(StorageError, match="missing"):
+        storage.get("nothing")
+    with pytest.raises(StorageError, match="bytes expected"):
+        storage.get("ab", most_bytes=1)
+
+
+def test_of_racing_conditional_writes_one_wins(storage):
+    def attempt(content, tag):
+        with suppress(ConflictError):
+            storage.put_if("pointer", content, tag)
+            return content
+
+    tag = None
+    for turn in range(3):
+        with ThreadPoolExecutor(6) as pool:
+            contents = [b"%d-%d" % (turn, writer) for writer in range(6)]
+            (winner,) = filter(None, pool.map(attempt, contents, [tag] * 6))
+        assert storage.get("pointer") == winner
+        tag = storage.find("pointer").tag
+
+
+@contextmanager
+def cutting_link(s3, cutting):
+    """Pass requests to the S3 server. While `cutting` is set, a model's last bytes never come."""
+
+    class Link(BaseRequestHandler):
+        def handle(self):
+            request = self.request.recv(65536).replace(b"\r\n", b"\r\nConnection: close\r\n", 1)
+            with socket.create_connection(("127.0.0.1", int(s3.url.rpartition(":")[2]))) as server:
+                server.sendall(request)
+                reply = server.makefile("rb").read()
+            is_cut = cutting.is_set() and b"model.onnx" in request
+            self.request.sendall(reply[:-100] if is_cut else reply)
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Link) as link:
+        threading.Thread(target=link.serve_forever, args=(0.05,)).start()
+        try:
+            yield f"http://127.0.0.1:{link.server_address[1]}"
+        finally:
+            link.shutdown()
+
+
+def test_a_cut_download_is_not_run_and_is_tried_again(tmp_path, s3, key, bundles, monkeypatch):
+    url, cutting = f"s3://{s3.bucket}/cut", threading.Event()
+    publish(url, key, bundles[1], 1)
+    with cutting_link(s3, cutting) as link:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", link)
+        with running(tmp_path, Feed(), release=url, public_keys=f"{key}.pub", upload=False) as s:
+            monkeypatch.setenv("AWS_ENDPOINT_URL", s3.url)
+            cutting.set()
+            publish(url, key, bundles[2], 2)
+            assert "model.onnx" in until(s.faults.now)["update"]
+            assert s.status.model.version == 1
+            cutting.clear()
+            until(lambda: s.status.model.version == 2)
+
+
+def start_station(stack, folder, url, key, outputs, env):
+    config = write_config(
+        folder,
+        name=folder.name,
+        release=url,
+        public_keys=[f"{key}.pub"],
+        source={"type": "replay", "path": "frames", "fps": 4},
+        outputs=outputs,
+        poll_s=1,
+        upload_s=3,
+        keep={"per_hour": 3},
+    )
+    (folder / "frames/1.png").write_bytes(GOOD_PNG)
+    (folder / "frames/2.png").write_bytes(BAD_PNG)
+    return stack.enter_context(process("station", config, cwd=folder, env=env))
+
+
+def test_ten_stations_go_through_canary_release_outages_and_rollback_and_lose_no_frame(
+    flawline, tmp_path, s3, key, bundles, crown
+):
+    url = f"s3://{s3.bucket}/flawline"
+    (tmp_path / "params.yaml").write_text(f"release:\n  to: {url}\n")
+    crown(1)
+    flawline("release")
+
+    def versions():
+        return {beat.station: beat.version for beat in find_heartbeats(url)}
+
+    def all_say(words):
+        return all(words in (tmp_path / name / "output.txt").read_text() for name in NAMES)
+
+    with ExitStack() as stack:
+        mosquitto = stack.enter_context(broker(tmp_path / "broker"))
+        received = stack.enter_context(subscriber(mosquitto.port, "flawline/+/verdicts"))
+        modbus, opcua = ({"type": kind, "port": free_port()} for kind in ("modbus", "opcua"))
+        outputs, plcs = [LOG, {"type": "mqtt", "port": mosquitto.port}], {"line-0": [modbus, opcua]}
+        children = [
+            start_station(stack, tmp_path / name, url, key, outputs + plcs.get(name, []), s3.env)
+            for name in NAMES
+        ]
+        until(lambda: all(logged(tmp_path / name) for name in NAMES) and len(versions()) == 10, 1)
+        plc = stack.enter_context(ModbusTcpClient("127.0.0.1", port=modbus["port"], timeout=60))
+
+        def all_run(version):
+            until(lambda: set(versions().values()) == {version}, 1)
+            until(lambda: {logged(tmp_path / n)[-1]["bundle"] for n in NAMES} == {ids[version]}, 1)
+            assert plc.read_holding_registers(10).registers == [version]
+            with Client(f"opc.tcp://127.0.0.1:{opcua['port']}/", timeout=60) as scada:
+                until(lambda: scada.get_node("ns=2;s=Version").read_value() == version)
+
+        ids = {version: bundle_id(bundle) for version, bundle in bundles.items()}
+        crown(2)
+        announced = flawline("release", "--canary", 20).out
+        canaries = {name for name in NAMES if name in announced}
+        assert len(canaries) == 2
+        until(lambda: versions() == {name: 2 if name in canaries else 1 for name in NAMES}, 1)
+
+        flawline("release")
+        all_run(2)
+
+        s3.stop()
+        mosquitto.stop()
+        until(lambda: all_say("update: s3://") and all_say("mqtt 127.0.0.1"), 1)
+        mosquitto.start()
+        s3.start()
+
+        flawline("rollback")
+        all_run(1)
+        for child in children:
+            child.send_signal(signal.SIGTERM)
+        assert [child.wait() for child in children] == [0] * 10
+        total = sum(len(logged(tmp_path / name)) for name in NAMES)
+        until(lambda: len({(line["station"], line["sequence"]) for line in received}) == total)
+
+    uploaded = [json.loads(line) for log in find_logs(url) for line in log.lines()]
+    assert uploaded == [line for name in NAMES for line in logged(tmp_path / name)]
+    assert {kept.line["station"] for kept in find_kept(url)} == set(NAMES)
+    for name in NAMES:
+        lines = logged(tmp_path / name)
+        assert [(line["sequence"], line["part_id"], line["reason"]) for line in lines] == [
+            (n + 1, str(n), "defect: spot" if n % 2 else "good part confirmed")
+            for n in range(len(lines))
+        ]
+        assert [used for used, _ in groupby(line["bundle"] for line in lines)] == [
+            ids[version] for version in (1, 2, 1)
+        ]
