@@ -7,7 +7,6 @@ from typing import Self
 
 import torch
 
-from flawline.core.cores import usable_cores
 from flawline.core.errors import FlawlineError
 
 
@@ -19,8 +18,6 @@ class Hardware:
     @classmethod
     def claim(cls, name: str) -> Self:
         """Return the named device, or for `auto` a GPU if there is one."""
-        # Importing Ultralytics can leave torch with one thread.
-        torch.set_num_threads(usable_cores())
         gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
         device = torch.device(name if name != "auto" else "cuda" if gpus else "cpu")
         if device.type == "cpu":
