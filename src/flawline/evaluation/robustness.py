@@ -47,7 +47,8 @@ def robustness_sample(test: Split) -> Split:
 
 
 def measure_robustness(inspector: Inspector, dataset: Path, sample: Split) -> dict[str, Degraded]:
-    inspector = Inspector(inspector.bundle, inspector.threads, inspector.engine, parallel=True)
+    if inspector.threads > 1:  # a thread for each frame is quicker than all of them on one
+        inspector = Inspector(inspector.bundle, inspector.threads, inspector.engine, parallel=True)
 
     def examine(image: CocoImage) -> list[_Seen]:
         frame, seen = read_image(dataset / image.file_name), []
