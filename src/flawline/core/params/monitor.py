@@ -12,12 +12,13 @@ Frames = Annotated[Count, Field(ge=50, le=200_000)]
 
 class MonitorParams(Section):
     window_frames: Frames = 20_000
-    baseline_frames: Frames = 20_000
-    min_frames: Frames = 150
+    baseline_frames: Frames = 10_000
+    min_frames: Frames = 100
     commissioned: datetime | dict[str, datetime] | None = None
     tolerance: Positive = 1.0
     silent_minutes: Positive | None = 30
     queue_size: Count = 200
+    queue_days: Positive = 7
 
     @model_validator(mode="after")
     def _can_decide(self) -> Self:

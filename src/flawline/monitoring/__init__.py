@@ -1,0 +1,1 @@
+"""Drift in the stations' verdict logs, and the frames most worth labelling."""

@@ -1,0 +1,82 @@
+"""Whether a signal or a rate has changed: enough to matter, beyond chance, and beyond its lots."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from evidently.legacy.calculations.stattests import ks_stat_test
+from evidently.legacy.core import ColumnType
+from numpy.typing import NDArray
+from scipy.stats import hypergeom
+
+from flawline.monitoring.lots import Values, wander
+
+Flags = NDArray[np.bool_]
+
+LEVEL_TEST = ks_stat_test
+WANDERS = 3.0
+"""A change must exceed this many of the standard errors that lots add."""
+TAIL, FAR_TAIL, TAIL_TOLERANCE = 0.05, 0.01, 1.5
+ODDS = 2.5
+"""A rate's odds must grow this many times. Twice as many count however the baseline wandered."""
+
+
+@dataclass(frozen=True)
+class Strictness:
+    alpha: float
+    """The chance of a false alarm that all the tests made with this may have between them."""
+    tolerance: float
+    """Multiplies the least change that matters."""
+
+    def share(self, part: float) -> "Strictness":
+        return Strictness(self.alpha * part, self.tolerance)
+
+
+@dataclass(frozen=True)
+class Change:
+    size: float
+    limit: float
+    everywhere: bool = True
+    """False if it shows only in the highest or lowest frames."""
+
+
+def level_change(
+    baseline: Values, window: Values, least: float, wandering: float, strictness: Strictness
+) -> Change | None:
+    """Test the mean, then each tail: a flicker, or a shift of parts that lie anywhere."""
+    least *= strictness.tolerance
+    alpha = strictness.alpha / 3
+    size, limit = float(window.mean() - baseline.mean()), max(least, WANDERS * wandering)
+    if abs(size) > limit:
+        columns = pd.Series(baseline), pd.Series(window)
+        if LEVEL_TEST(*columns, ColumnType.Numerical, alpha).drifted:
+            return Change(size, limit)
+    limit = TAIL_TOLERANCE * least + WANDERS * wandering
+    for side in (1, -1):
+        before, now = side * baseline, side * window
+        near, far = np.quantile(before, [1 - TAIL, 1 - FAR_TAIL])
+        size = float(np.quantile(now, 1 - TAIL) - near)
+        if size > limit and _chance_of_rise(before > far, now > far) < alpha:
+            return Change(side * size, limit, everywhere=False)
+    return None
+
+
+def has_risen(baseline: Flags, window: Flags, least: float, strictness: Strictness) -> bool:
+    """`least` is the smallest rise in the share of frames that matters."""
+    before = baseline.mean()
+
+    def rise_at(odds: float) -> float:
+        return before * odds / (1 + before * (odds - 1)) - before
+
+    odds = 1 + (ODDS - 1) * strictness.tolerance
+    wandering = wander(baseline[:, None] * 1.0, window[:, None] * 1.0).item()
+    limit = max(
+        least * strictness.tolerance, rise_at(odds), min(WANDERS * wandering, rise_at(2 * odds))
+    )
+    return window.mean() - before > limit and _chance_of_rise(baseline, window) < strictness.alpha
+
+
+def _chance_of_rise(baseline: Flags, window: Flags) -> float:
+    """Fisher's exact test, one-sided. Evidently's tests of shares fail on rare events."""
+    frames, flagged = len(baseline) + len(window), baseline.sum() + window.sum()
+    return float(hypergeom.sf(window.sum() - 1, frames, flagged, len(window)))
