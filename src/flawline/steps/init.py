@@ -21,6 +21,7 @@ TEMPLATE_FILES = (
     ".dvc/config",
     ".dvc/.gitignore",
 )
+TEMPLATE_PACKAGES = ("pipelines", "components")
 SAMPLE = DataParams().source[0]
 
 
@@ -33,7 +34,8 @@ def init(project: Path, source: Path | None, params: Params) -> None:
         sources = [source]
     else:
         sources = params.data.source if "source" in params.data.model_fields_set else []
-    entries = {Path(name).parts[0] for name in TEMPLATE_FILES} | {".git"}
+    files = _template_files()
+    entries = {Path(name).parts[0] for name in files} | {".git"}
     _check_sources(project, sources)
     if not sources:
         entries.add(SAMPLE.parts[0])
@@ -45,11 +47,11 @@ def init(project: Path, source: Path | None, params: Params) -> None:
     try:
         with TemporaryDirectory(prefix=".init.", dir=project) as name:
             scratch = Path(name)
-            for file in TEMPLATE_FILES:
+            for file in files:
                 (scratch / file).parent.mkdir(exist_ok=True)
                 shutil.copyfile(_template() / file, scratch / file)
             _edit_params(scratch / "params.yaml", [_seen_from(project, s) for s in sources], params)
-            _commit(scratch)
+            _commit(scratch, files)
             if not sources:
                 sample(scratch / SAMPLE)
             for entry in entries:
@@ -74,6 +76,12 @@ def _template() -> Path:
     return package / "template" if (package / "template").is_dir() else package.parents[1]
 
 
+def _template_files() -> list[str]:
+    # Not the Containerfiles: they build flawline from its own source.
+    modules = [path for name in TEMPLATE_PACKAGES for path in (_template() / name).glob("*.py")]
+    return [*TEMPLATE_FILES, *(path.relative_to(_template()).as_posix() for path in modules)]
+
+
 def _seen_from(project: Path, source: Path) -> str:
     project, source = project.resolve(), source.resolve()
     return (source.relative_to(project) if source.is_relative_to(project) else source).as_posix()
@@ -88,7 +96,7 @@ def _edit_params(path: Path, sources: list[str], params: Params) -> None:
     document = yaml.load(path)
     for section, keys in params.model_dump(mode="json", exclude_unset=True).items():
         for key, value in keys.items():
-            document[section][key] = value
+            document.setdefault(section, {})[key] = value
     if sources:
         document["data"]["source"] = sources if len(sources) > 1 else sources[0]
         # The template's short budget is the sample's.
@@ -96,7 +104,7 @@ def _edit_params(path: Path, sources: list[str], params: Params) -> None:
     yaml.dump(document, path)
 
 
-def _commit(project: Path) -> None:
+def _commit(project: Path, files: list[str]) -> None:
     """Commit the project's files, so that the first model already traces back to a commit."""
     if not shutil.which("git"):
         raise FlawlineError("git is not installed, and a project is a git repository")
@@ -107,6 +115,6 @@ def _commit(project: Path) -> None:
     known = not git("var", "GIT_AUTHOR_IDENT").returncode
     author = [] if known else ["-c", "user.name=flawline", "-c", "user.email=flawline@localhost"]
     commit = [*author, "commit", "--message", "Start a flawline project"]
-    for arguments in (["init"], ["add", "--force", *TEMPLATE_FILES], commit):
+    for arguments in (["init"], ["add", "--force", *files], commit):
         if (result := git(*arguments)).returncode:
             raise FlawlineError(f"git failed: {result.stderr.strip()}")

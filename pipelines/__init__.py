@@ -1,0 +1,1 @@
+"""Kubeflow pipelines, and `python -m pipelines`, which compiles, runs and schedules them."""

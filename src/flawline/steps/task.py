@@ -1,0 +1,107 @@
+"""What a Kubeflow task has in place of a command line: its run's plan, params and registry."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from typing import TYPE_CHECKING, Literal
+
+from flawline.core.errors import FlawlineError
+from flawline.core.params import Params, ReleaseParams
+from flawline.core.params_file import PARAMS_FILE, resolve_params
+from flawline.core.records import Record
+
+if TYPE_CHECKING:
+    from flawline.evaluation.headline import Headline
+    from flawline.registry.versions import Registry
+
+PLAN = "plan.json"
+RELEASE_KEY = "FLAWLINE_RELEASE_KEY"
+
+
+class Plan(Record):
+    """What `fetch` settles for the rest of a run. The params file lies beside it."""
+
+    format: Literal[1] = 1
+    settings: list[str]
+    sources: list[Path]
+    """Below the folder of fetched sources."""
+    commit: str | None
+    fingerprint: str
+    train: bool
+
+    def summary(self) -> str:
+        at = f" at commit {self.commit}" if self.commit else ""
+        if self.train:
+            return f"Training on the data and params{at}."
+        return f"Nothing to train: the data, params and code{at} are those of the last run."
+
+
+@dataclass(frozen=True)
+class Task:
+    plan: Plan
+    params: Params
+
+    @contextmanager
+    def registry(self) -> Iterator["Registry"]:
+        # Late, since half of the tasks need no MLflow.
+        from flawline.registry.store import Store, mlflow_faults
+        from flawline.registry.versions import Registry
+
+        with mlflow_faults():
+            yield Registry(Store(Path.cwd(), self.params.registry.model_name))
+
+
+@contextmanager
+def plain_faults() -> Iterator[None]:
+    """End on bad input as the command line does: one message, and exit code 2."""
+    try:
+        yield
+    except (FlawlineError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+@contextmanager
+def task(plan_folder: str, settings: Sequence[str] = ()) -> Iterator[Task]:
+    """`settings` go over the run's own."""
+    with plain_faults():
+        plan = Plan.read(Path(plan_folder, PLAN), made_by="fetch")
+        yield Task(
+            plan, resolve_params(Path(plan_folder, PARAMS_FILE), [*plan.settings, *settings])
+        )
+
+
+@contextmanager
+def inside(checkout: str) -> Iterator[None]:
+    """Work in the project that `fetch` archived. With no archive, this folder is the project."""
+    if not Path(checkout).is_file():
+        yield
+        return
+    with TemporaryDirectory() as project, chdir(project):
+        shutil.unpack_archive(checkout, format="tar")
+        yield
+
+
+@contextmanager
+def with_secret_key(params: ReleaseParams) -> Iterator[ReleaseParams]:
+    """Yield params whose key is the cluster's secret, if there is one."""
+    if RELEASE_KEY not in os.environ:
+        yield params
+        return
+    with NamedTemporaryFile("w", prefix=f"{RELEASE_KEY}.", encoding="utf-8") as file:
+        print(os.environ[RELEASE_KEY], file=file, flush=True)
+        yield params.model_copy(update={"key": Path(file.name)})
+
+
+def figures(headline: "Headline") -> dict[str, float]:
+    """Return what was measured as plain numbers, for KFP's table of metrics."""
+    found = {"map50": headline.map50}
+    for name in ("escape_rate", "false_reject_rate"):
+        if rate := getattr(headline, name):
+            found |= {name: rate.value, f"{name}_upper": rate.upper}
+    return {name: value for name, value in found.items() if value is not None}

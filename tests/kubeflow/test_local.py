@@ -1,0 +1,149 @@
+"""The pipelines under KFP's local runner, with a real git, S3 and MLflow server each."""
+
+import json
+import os
+from contextlib import chdir
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+from builders import run
+from kfp.dsl.executor import Executor
+from kubeflow_project import LOGIN, UNTRAINED, git_server, make_project, make_source, pipelines
+from servers import mlflow_server, s3_server
+
+from flawline.fleet.keys import new_pair
+from flawline.registry.store import Store
+from flawline.registry.versions import Registry
+
+
+@pytest.fixture(scope="module")
+def plant(tmp_path_factory):
+    """A project after its first run, which fetched it as a cluster would."""
+    root = tmp_path_factory.mktemp("plant")
+    project, elsewhere = root / "project", root / "elsewhere"
+    with (
+        s3_server(root / "s3") as s3,
+        mlflow_server(root / "mlflow", s3) as mlflow,
+        git_server(project) as url,
+        mock.patch.dict(os.environ, s3.env | mlflow.env | LOGIN),
+    ):
+        os.environ["FLAWLINE_RELEASE_KEY"] = new_pair()[0].decode()
+        settings = ["release.to=s3://plant/fleet", f"kubeflow.repository={url}"]
+        env = dict(os.environ)
+        make_project(project, [make_source(root / "source")], "s3://plant/dvc", settings, env)
+        # This clone has no data, so all of it has to come through DVC.
+        run("git", "clone", project, elsewhere, cwd=root)
+        (root / "source").rename(root / "hidden")
+        log = run("python", "-m", "pipelines", "local", "--fetch", cwd=elsewhere, env=env)
+        (root / "hidden").rename(root / "source")
+        (first,) = (elsewhere / "outputs/pipelines").iterdir()
+        registry = Registry(Store(root, "flawline"))
+        yield SimpleNamespace(project=project, s3=s3, log=log, first=first, registry=registry)
+
+
+def in_this_process(full_command, env_vars):
+    """Run a task's compiled source without paying for torch's import each time."""
+    *_, source, _, executor_input, _, name = full_command
+    exec(source, scope := {})
+    try:
+        Executor(json.loads(executor_input), scope[name]).execute()
+    except SystemExit as stop:
+        return stop.code
+    return 0
+
+
+def run_again(project, *arguments, code=0):
+    """Return the folder of the new run."""
+    runner = "kfp.local.subprocess_task_handler.run_local_subprocess"
+    with chdir(project), mock.patch(runner, in_this_process):
+        before = set(Path.cwd().glob("outputs/pipelines/*"))
+        pipelines("local", *arguments, code=code)
+        (folder,) = set(Path.cwd().glob("outputs/pipelines/*")) - before
+    return folder
+
+
+def read(path):
+    return json.loads(path.read_bytes())
+
+
+def shown(task, artifact):
+    """What KFP's UI is told about an output."""
+    return read(task / "executor_output.json")["artifacts"][artifact]["artifacts"][0]["metadata"]
+
+
+def tasks(folder):
+    return {task.name for task in folder.iterdir()}
+
+
+def released(s3):
+    listed = s3.client.list_objects_v2(Bucket=s3.bucket, Prefix="fleet/")
+    return {item["Key"]: item["ETag"] for item in listed["Contents"]}
+
+
+def test_retrain_goes_from_a_repository_to_a_released_champion(plant):
+    champion = plant.registry.champion()
+    manifest = plant.registry.fetch_bundle(champion).manifest
+    assert champion.version == 1
+    assert manifest.lineage.commit == run("git", "rev-parse", "HEAD", cwd=plant.project).strip()
+    assert any(manifest.id in key for key in released(plant.s3))
+
+
+def test_the_ui_is_given_the_figures_and_the_reports(plant):
+    measured = read(plant.first / "evaluate/evidence/metrics.json")
+    figures = shown(plant.first / "evaluate", "metrics")
+    assert figures["map50"] == measured["map50"]
+    assert figures["escape_rate_upper"] == measured["escape_rate"]["upper"]
+    for task in ("prepare", "evaluate", "gate"):
+        assert "<h1" in (plant.first / task / "report").read_text("utf-8")
+
+
+def test_no_log_output_or_mlflow_run_holds_a_secret(plant):
+    stored = plant.registry.store.client.get_run(plant.registry.champion().run_id).data
+    files = [path.read_bytes() for path in plant.first.rglob("*") if path.is_file()]
+    everything = b"".join([plant.log.encode(), str(stored).encode(), *files])
+    key = os.environ["FLAWLINE_RELEASE_KEY"].splitlines()[1]
+    for secret in (key, os.environ["AWS_SECRET_ACCESS_KEY"], os.environ["GIT_PASSWORD"]):
+        assert secret.encode() not in everything
+
+
+def test_a_run_with_nothing_new_stops_after_fetch(plant):
+    # From the original folder, this time.
+    assert tasks(run_again(plant.project)) == {"fetch"}
+
+
+def test_a_worse_model_is_registered_and_leaves_the_champion_alone(plant):
+    before = released(plant.s3)
+    second = run_again(plant.project, "--fetch", *UNTRAINED, "--set=gate.min_map50=0")
+    decision = read(second / "gate/decision/decision.json")
+    champion = plant.registry.champion()
+    assert (decision["outcome"], decision["champion"]) == ("reject", champion.bundle)
+    assert champion.version == 1
+    assert plant.registry.versions()[-1].bundle == decision["bundle"]
+    assert "release" not in tasks(second)
+    assert released(plant.s3) == before
+
+
+def test_dvc_repro_gives_the_same_dataset_and_decision(plant):
+    # With a registry of its own, so that this model is a first one too.
+    own = {"MLFLOW_TRACKING_URI": ""} | plant.s3.env
+    run("dvc", "repro", "gate", cwd=plant.project, env=own)
+    outputs = plant.project / "outputs"
+    ours, theirs = (
+        read(plant.first / "export/bundle/manifest.json"),
+        read(outputs / "bundle/manifest.json"),
+    )
+    assert ours["lineage"]["data_hash"] == theirs["lineage"]["data_hash"]
+    assert ours["thresholds"] == theirs["thresholds"]
+    ours, theirs = (
+        read(plant.first / "gate/decision/decision.json"),
+        read(outputs / "decision/decision.json"),
+    )
+    assert ours["outcome"] == theirs["outcome"] == "promote"
+    assert ours["checks"][0] == theirs["checks"][0]
+
+
+def test_a_failed_task_ends_the_run_with_its_message(tmp_path, capsys):
+    run_again(tmp_path, code=2)
+    assert "error: data/sample: no such folder" in "".join(capsys.readouterr())
