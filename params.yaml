@@ -41,6 +41,8 @@ model:
 train:
   # flawline, or the protocol of a paper: fmv-yolo or emn-net. It decides what auto means below.
   recipe: flawline
+  # fresh, or champion to fine-tune the current champion, even with classes added.
+  init: fresh
   # Passes over the training images; auto is 40 from pretrained weights and 150 without.
   epochs: auto
   # A longer schedule is shortened to fit this; null for no limit. 2 suits the sample, 30 real data.
@@ -53,10 +55,14 @@ train:
   copy_paste: 0
   # Images in a step; auto is 8 on a CPU and 32 on a GPU.
   batch: auto
-  # AdamW's peak rate.
-  learning_rate: 0.002
+  # The optimiser's peak rate.
+  learning_rate: auto
   # cpu, cuda or cuda:N; auto takes a GPU if there is one.
   device: auto
+  # Processes that share each batch; auto is one for each GPU.
+  processes: auto
+  # How often a checkpoint is saved, from which the same command resumes after a stop.
+  checkpoint_minutes: 2
   # Seeds the starting weights, the order of the images and their augmentation.
   seed: 0
 

@@ -1,6 +1,9 @@
 import pytest
 import torch
 
+from flawline.models.assignment import NO_BOX, Truth
+from flawline.models.loss import DetectionLoss
+
 
 @pytest.fixture(autouse=True)
 def _seeded():
@@ -8,19 +11,16 @@ def _seeded():
 
 
 @pytest.fixture
-def make_batch():
-    """Return a maker of Ultralytics batches: noise, with one box in each image unless `empty`."""
+def loss_of():
+    """Return a function that gives a model's loss on noise, with a box in each image or none."""
 
-    def make(images=2, channels=3, empty=False):
-        boxes = 0 if empty else images
-        return {
-            "img": torch.rand(images, channels, 64, 96),
-            "batch_idx": torch.arange(boxes, dtype=torch.float32),
-            "cls": torch.zeros(boxes, 1),
-            "bboxes": torch.tensor([0.5, 0.45, 0.6, 0.4]).repeat(boxes, 1),
-        }
+    def run(model, images=2, empty=False):
+        xyxy = torch.tensor([19.0, 16, 77, 42]).repeat(images, 1, 1)
+        truth = Truth(xyxy, torch.full((images, 1), NO_BOX if empty else 0))
+        outputs = model(torch.rand(images, model.channels, 64, 96))
+        return DetectionLoss(model, (96, 64))(outputs, truth)
 
-    return make
+    return run
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from ultralytics.nn.tasks import DetectionModel
 
 from flawline.core.params import ModelName, ModelParams
 from flawline.models.catalog import build_model
-from flawline.models.detector import dense_predictions
 from flawline.models.trunk import TrunkStage
 
 MODELS = [ModelParams(name=name) for name in ModelName.__args__]
@@ -27,9 +26,9 @@ def assert_same_predictions(actual, expected):
 
 
 @over(MODELS + VARIANTS)
-def test_one_grey_image_gives_every_trainable_parameter_a_gradient(params, make_batch):
+def test_one_grey_image_gives_every_trainable_parameter_a_gradient(params, loss_of):
     model = build_model(params, classes=2, channels=1).to(memory_format=torch.channels_last)
-    losses, _ = model.loss(make_batch(images=1, channels=1))
+    losses = loss_of(model, images=1)
     losses.sum().backward()
 
     assert (losses > 0).all()
@@ -39,8 +38,8 @@ def test_one_grey_image_gives_every_trainable_parameter_a_gradient(params, make_
 
 
 @over([*PAPERS, ModelParams(name="yolo26n")])
-def test_a_batch_of_good_parts_has_only_a_class_loss(params, make_batch):
-    losses, _ = build_model(params, classes=2).loss(make_batch(empty=True))
+def test_a_batch_of_good_parts_has_only_a_class_loss(params, loss_of):
+    losses = loss_of(build_model(params, classes=2), empty=True)
     losses.sum().backward()
     box, classes, dfl = losses.tolist()
     assert box == dfl == 0 < classes
@@ -51,8 +50,8 @@ def test_dense_predictions_survive_fusing(params, settle):
     images = torch.rand(4, 3, 64, 96)
     model = settle(build_model(params, classes=2), images)
     with torch.no_grad():
-        predictions = dense_predictions(model, images)
-        fused = dense_predictions(model.fuse(verbose=False), images)
+        predictions = model(images)[0]
+        fused = model.fuse(verbose=False)(images)[0]
 
     assert predictions.shape == (4, 4 + 2, sum(64 * 96 // s**2 for s in model.stride.tolist()))
     assert ((predictions[:, 4:] > 0) & (predictions[:, 4:] < 1)).all()
@@ -75,7 +74,7 @@ def test_with_every_switch_off_a_model_is_the_stock_one(stock_name, switches, se
     model = build_model(ModelParams(**switches), classes=3).eval()
     model.load_state_dict({k: v for k, v in stock.state_dict().items() if "one2one" not in k})
     with torch.no_grad():
-        assert torch.equal(dense_predictions(model, images), stock(images)[0])
+        assert torch.equal(model(images)[0], stock(images)[0])
 
 
 class Dense(torch.nn.Module):
@@ -84,7 +83,7 @@ class Dense(torch.nn.Module):
         self.model = model
 
     def forward(self, images):
-        return dense_predictions(self.model, images)
+        return self.model(images)[0]
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
@@ -93,7 +92,7 @@ def test_onnx_runtime_agrees_at_a_size_that_the_grids_do_not_divide(params, sett
     images = torch.rand(4, 3, 96, 160)
     model = settle(build_model(params, classes=3), images).fuse(verbose=False)
     with torch.inference_mode():
-        expected = dense_predictions(model, images[:1])
+        expected = model(images[:1])[0]
 
     onnx = io.BytesIO()
     torch.onnx.export(

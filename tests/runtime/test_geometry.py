@@ -4,7 +4,7 @@ import pytest
 
 from flawline.core.boxes import Detections, grow
 from flawline.runtime.letterbox import Letterbox, Tiling, size_wh
-from flawline.runtime.postprocess import detect, distinct
+from flawline.runtime.postprocess import decode, distinct
 from flawline.runtime.seams import join_across_seams
 
 TILED = Letterbox(
@@ -25,7 +25,9 @@ def blob_finder(margin):
 
 def find(letterbox, pixels):
     model = blob_finder(letterbox.box_margin)
-    return detect(model, letterbox, letterbox.scale(pixels), size_wh(pixels), 0.5).xyxy
+    scaled = letterbox.scale(pixels)
+    outputs = [model(view) for view in letterbox.views(scaled)]
+    return decode(outputs, letterbox, scaled, size_wh(pixels), 0.5).xyxy
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -1,15 +1,19 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 from builders import make_split
 
 from flawline.core.dataset import read_split
+from flawline.models.assignment import NO_BOX
 from flawline.runtime.letterbox import Letterbox, Tiling
-from flawline.training.augment import splice, vary
+from flawline.training.augment import Augmentation, splice
 from flawline.training.batches import Batches, repeat_factors
 from flawline.training.examples import Example, Examples
 from flawline.training.paste import paste_defect
 
 IS_GOOD = np.array([False, True])
+vary = Augmentation().vary
 
 
 def marked(box, size_wh=(320, 240), label=0, ground=0):
@@ -78,9 +82,13 @@ def test_batches_repeat_with_the_seed_and_copy_paste_replaces_good_parts(dataset
         dataset, read_split(dataset, "train"), Letterbox(width=64, height=64, channels=1)
     )
 
-    def first(threads=1, copy_paste=0):
-        return next(Batches(examples, 32, copy_paste).stream(3, threads, lambda: True))
+    def stream(copy_paste=0, **options):
+        batches = Batches(examples, 32, Augmentation(copy_paste=copy_paste))
+        return batches.stream(3, lambda: 0, **options)
 
-    assert first()["img"].equal(first(threads=3)["img"])
-    assert first()["cls"].unique().tolist() == [0, 1]
-    assert first(copy_paste=1)["cls"].unique().tolist() == [0]
+    first, _, _, fourth = islice(stream(), 4)
+    assert first.frames.equal(next(stream(workers=1)).frames)
+    assert fourth.frames.equal(next(stream(first_step=3)).frames)
+    assert len(next(stream(share=(1, 2))).frames) == 16
+    assert set(first.classes.unique().tolist()) - {NO_BOX} == {0, 1}
+    assert set(next(stream(copy_paste=1)).classes.unique().tolist()) - {NO_BOX} == {0}

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from flawline.training.recipes import Recipe
 from flawline.training.schedule import Schedule
 
 
@@ -8,7 +9,7 @@ def play(steps, deadline, seconds_for_step):
     now, rates = [0.0], []
     schedule = Schedule(steps, deadline, clock=lambda: now[0])
     while not schedule.done:
-        rates.append(schedule.rate_factor)
+        rates.append(Recipe().rate_factor(schedule.progress, steps))
         now[0] += seconds_for_step(schedule.step)
         schedule.advance()
     return rates, now[0]

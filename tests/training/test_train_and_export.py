@@ -22,10 +22,11 @@ from flawline.runtime.letterbox import Letterbox
 from flawline.training.examples import Examples
 from flawline.training.graph import ShippedGraph
 from flawline.training.hardware import Hardware
+from flawline.training.job import Job
 from flawline.training.parity import check_parity
 from flawline.training.quantise import quantise
-from flawline.training.schedule import Schedule
-from flawline.training.trainer import Recipe, Trainer
+from flawline.training.recipes import Recipe
+from flawline.training.trainer import Trainer
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +74,8 @@ def test_a_model_learns_and_its_int8_bundle_finds_the_spot(train, flawline, data
 def test_other_models_train_and_export_without_the_test_images(
     train, flawline, dataset, tmp_path, name
 ):
-    train(name, f"model.name={name}", "train.batch=16")
+    papers = [f"train.recipe={name}", "train.imgsz=64"] if "-" in name else []
+    train(name, f"model.name={name}", "train.batch=16", *papers)
     blind = shutil.copytree(dataset, tmp_path / "blind", ignore=shutil.ignore_patterns("test*"))
     flawline("export", name, "--data", blind, "--out", f"{name}.b")
     assert Inspector.load(f"{name}.b").manifest.model == name
@@ -115,14 +117,15 @@ def test_the_parity_check_notices_a_different_graph():
 @pytest.mark.parametrize("name", ["flawnet", "fmv-yolo", "emn-net"])
 def test_a_bf16_step_has_the_loss_of_an_fp32_step(dataset, name):
     letterbox = Letterbox(width=64, height=64, channels=1)
-    examples, points = Examples(dataset, read_split(dataset, "val").only({1, 2}), letterbox), []
+    split, losses = read_split(dataset, "val").only({1, 2}), []
     for dtype in (torch.float32, torch.bfloat16):
         torch.manual_seed(0)
         model = build_model(ModelParams(name=name), classes=2, channels=1)
-        trainer = Trainer(model, Recipe(4, 0.001, 0, False), Hardware(torch.device("cpu"), dtype))
-        weights = trainer.fit(examples, examples, Schedule(1, None), points.append)
-        assert all(tensor.isfinite().all() for tensor in weights.values())
-    assert points[1]["box_loss"] == pytest.approx(points[0]["box_loss"], rel=0.25)
+        job = Job(dataset, split, letterbox, model, Recipe(epochs=1, batch=4), 0, "cpu")
+        trainer = Trainer(job, Hardware(torch.device("cpu"), dtype), deadline=None)
+        losses += [loss[0].item() for loss in trainer.steps()]
+        assert all(tensor.isfinite().all() for tensor in trainer.learner.state().values())
+    assert losses[1] == pytest.approx(losses[0], rel=0.25)
 
 
 def test_standardising_a_large_frame_matches_in_onnx():

@@ -1,17 +1,15 @@
 """What every model is: a table of layers that ends in an Ultralytics detection head."""
 
 from collections.abc import Sequence
-from types import SimpleNamespace
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from ultralytics.nn.modules import Concat, Detect
 from ultralytics.nn.tasks import DetectionModel
-from ultralytics.utils.loss import v8DetectionLoss
 from ultralytics.utils.torch_utils import initialize_weights
 
 from flawline.core.params import BoxLossName, ModelParams
-from flawline.models.box_loss import BoxLoss
+from flawline.models.assignment import Assigner
 
 PREVIOUS = -1
 STRIDES = (8, 16, 32)
@@ -62,12 +60,14 @@ class LayerTable:
 class Detector(DetectionModel):
     """A detector with random weights, from a table whose last layer is the head.
 
-    It takes float images in 0..1, NCHW, with sides that are multiples of 32. In training mode,
-    `loss(batch)` returns the (box, class, DFL) losses times the batch size, and a dict of the
-    same per image for logging. `trunk.trunk_stages` gives the layers of a timm backbone.
+    It takes float images in 0..1, NCHW, with sides that are multiples of 32. In training mode it
+    returns the raw maps that `DetectionLoss` takes. In eval mode it returns those second, after
+    B × (4 + classes) × anchors: centre, width and height in pixels, then a score per class.
     """
 
     default_box_loss: BoxLossName = "ciou"
+    loss_gains = (7.5, 0.5, 1.5)
+    assigner = Assigner()
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class Detector(DetectionModel):
         self.channels = channels
         self.model = nn.Sequential(*table.layers)
         self.save = sorted(table.read_later)
-        self.args = SimpleNamespace(box=7.5, cls=0.5, dfl=1.5)
+        self.strides = list(strides)
         self.stride = self.head.stride = torch.tensor(strides, dtype=torch.float32)
         # Otherwise the head keeps its anchors, and any made in inference mode break an export.
         self.head.dynamic = True
@@ -96,20 +96,3 @@ class Detector(DetectionModel):
     @property
     def head(self) -> Detect:
         return self.model[-1]
-
-    def init_criterion(self) -> v8DetectionLoss:
-        criterion = v8DetectionLoss(self)
-        name = self.params.box_loss or self.default_box_loss
-        criterion.bbox_loss = BoxLoss(name, self.params, self.head.reg_max)
-        return criterion
-
-
-def dense_predictions(model: Detector, images: Tensor) -> Tensor:
-    """Return B × (4 + classes) × anchors from a model in eval mode, fused or not, before NMS.
-
-    The rows are centre x, centre y, width and height in input pixels, then a score per class.
-    """
-    if model.training:
-        raise ValueError("dense predictions need a model in eval mode")
-    predictions, _raw_maps = model(images)
-    return predictions

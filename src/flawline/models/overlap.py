@@ -20,8 +20,8 @@ class BoxPairs:
         self.offset = self.centre - self.target_centre
         self.size_error = self.size - self.target_size
         self.enclosing_size = (
-            self.predicted[:, 2:].maximum(self.target[:, 2:])
-            - self.predicted[:, :2].minimum(self.target[:, :2])
+            self.predicted[..., 2:].maximum(self.target[..., 2:])
+            - self.predicted[..., :2].minimum(self.target[..., :2])
             + EPSILON
         )
 
@@ -41,14 +41,14 @@ class BoxPairs:
         return self.diou_loss() + _squared_length(self.size_error / self.enclosing_size)
 
     def siou_loss(self) -> Tensor:
-        dx, dy = self.offset.chunk(2, dim=1)
+        dx, dy = self.offset.chunk(2, dim=-1)
         gamma = 2 - 2 * (dx * dy).abs() / (_squared_length(self.offset) + EPSILON)
         distance_cost = 1 - torch.exp(-gamma * (self.offset / self.enclosing_size) ** 2)
         larger_size = self.size.maximum(self.target_size) + EPSILON
         shape_cost = (1 - torch.exp(-self.size_error.abs() / larger_size)) ** 4
-        return 1 - self.iou() + (distance_cost + shape_cost).mean(dim=1, keepdim=True)
+        return 1 - self.iou() + (distance_cost + shape_cost).mean(dim=-1, keepdim=True)
 
-    def wiou_loss(self, usual_iou_loss: float) -> Tensor:
+    def wiou_loss(self, usual_iou_loss: Tensor) -> Tensor:
         """Version 3, which turns down the pairs that are far better or far worse than usual."""
         iou_loss = 1 - self.iou()
         outlierness = iou_loss.detach() / usual_iou_loss
@@ -57,8 +57,8 @@ class BoxPairs:
         return focus * distance.exp() * iou_loss
 
     def inner_iou_loss(self) -> Tensor:
-        inner = torch.cat((self.centre, self.size * INNER_SCALE), dim=1)
-        inner_target = torch.cat((self.target_centre, self.target_size * INNER_SCALE), dim=1)
+        inner = torch.cat((self.centre, self.size * INNER_SCALE), dim=-1)
+        inner_target = torch.cat((self.target_centre, self.target_size * INNER_SCALE), dim=-1)
         return self.ciou_loss() + self.iou() - bbox_iou(inner, inner_target, xywh=True)
 
     def nwd_loss(self, constant: float | Tensor) -> Tensor:
@@ -68,9 +68,9 @@ class BoxPairs:
 
 
 def _centre_and_size(xyxy: Tensor) -> tuple[Tensor, Tensor]:
-    top_left, bottom_right = xyxy.chunk(2, dim=1)
+    top_left, bottom_right = xyxy.chunk(2, dim=-1)
     return (top_left + bottom_right) / 2, bottom_right - top_left
 
 
 def _squared_length(vectors: Tensor) -> Tensor:
-    return vectors.square().sum(dim=1, keepdim=True)
+    return vectors.square().sum(dim=-1, keepdim=True)

@@ -1,5 +1,6 @@
 """Starting a model from weights that were trained elsewhere."""
 
+import re
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -17,6 +18,7 @@ from flawline.models.weight_files import Tensors, read_tensors
 HUB_FILE = "model.safetensors"
 STEM_KERNELS = "conv_stem.weight"
 STEM_MEANS = "bn1.running_mean"
+CLASS_OUTPUTS = re.compile(r"model\.\d+\.cv3\.\d\.2\.(weight|bias)")
 # Unrelated detectors share a few layers by chance: about a quarter, for YOLOv8n and YOLO11n.
 LEAST_SHARE_LOADED = 0.5
 REMEDY = "Set model.pretrained=FILE for local weights, or model.pretrained=false for a random start"
@@ -61,16 +63,36 @@ def _load_file(model: Detector, trunk: list[TrunkStage], path: Path) -> str:
     if trunk and STEM_KERNELS in tensors:
         _load_trunk(trunk, tensors, path)
         return f"backbone {trunk[0].timm_name} from {path}"
+    return f"{load_relative(model, tensors, str(path))} from {path}"
 
-    fitting = _fitting(tensors, model.state_dict())
-    loaded = sum(tensor.numel() for name, tensor in model.named_parameters() if name in fitting)
+
+def load_relative(
+    model: Detector, tensors: Tensors, name: str, class_rows: dict[int, int] | None = None
+) -> str:
+    """Load what fits of a similar detector, and say how much that was.
+
+    `class_rows`, if given, maps our classes to theirs, and our others start afresh.
+    """
+    ours = model.state_dict()
+    if class_rows is not None:
+        tensors = tensors | _class_outputs(tensors, ours, class_rows)
+    fitting = _fitting(tensors, ours)
+    loaded = sum(tensor.numel() for key, tensor in model.named_parameters() if key in fitting)
     total = count_parameters(model)
     if loaded < LEAST_SHARE_LOADED * total:
         raise FlawlineError(
-            f"{path} is for another model: it holds {loaded / total:.0%} of {model.params.name}"
+            f"{name} is for another model: it holds {loaded / total:.0%} of {model.params.name}"
         )
     model.load_state_dict(fitting, strict=False)
-    return f"{loaded:,} of {total:,} parameters from {path}"
+    return f"{loaded:,} of {total:,} parameters"
+
+
+def _class_outputs(theirs: Tensors, ours: Tensors, rows: dict[int, int]) -> Tensors:
+    matched = {key: ours[key].clone() for key in filter(CLASS_OUTPUTS.fullmatch, ours)}
+    for key, tensor in matched.items():
+        if key in theirs and tensor.shape[1:] == theirs[key].shape[1:]:
+            tensor[list(rows)] = theirs[key][list(rows.values())]
+    return matched
 
 
 def _load_trunk(trunk: list[TrunkStage], tensors: Tensors, path: Path) -> None:

@@ -1,6 +1,6 @@
 """From a model's box and scores for every anchor to the few detections in a frame."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -16,17 +16,6 @@ SECOND_GUESS = 0.7
 MAX_CANDIDATES = 1000
 MAX_DETECTIONS = 100
 
-Model = Callable[[Frame], Outputs]
-"""Takes one view, padded to the input's size."""
-
-
-def detect(
-    model: Model, letterbox: Letterbox, scaled: Frame, frame_wh: tuple[int, int], min_score: float
-) -> Detections:
-    """Return what is found in a frame that `letterbox.scale` made from one of `frame_wh`."""
-    outputs = [model(view) for view in letterbox.views(scaled)]
-    return decode(outputs, letterbox, scaled, frame_wh, min_score)
-
 
 def decode(
     outputs: Sequence[Outputs],
@@ -35,7 +24,7 @@ def decode(
     frame_wh: tuple[int, int],
     min_score: float,
 ) -> Detections:
-    """Do what `detect` does, given the model's outputs for each of the frame's views."""
+    """Return what is found in a frame of `frame_wh`, from the outputs for its scaled views."""
     margin = letterbox.box_margin
     if letterbox.tiling is None:
         found = _in_view(outputs[0], size_wh(scaled), margin, min_score)

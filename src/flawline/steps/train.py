@@ -1,101 +1,143 @@
-"""Trains a model on a prepared dataset, as one MLflow run."""
+"""Trains a model on a prepared dataset, as one MLflow run, which a second call resumes."""
 
-import math
 import time
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
+from flawline import __version__
 from flawline.core.dataset import Split, SplitName, dataset_hash, read_split
 from flawline.core.errors import FlawlineError
 from flawline.core.output import output_folder
 from flawline.core.params import ModelParams, TrainParams
 from flawline.core.progress import note
-from flawline.core.records import write_csv
+from flawline.core.records import short_hash, write_csv
+from flawline.core.sampling import spread
 from flawline.data.input_size import choose_input
 from flawline.models.catalog import build_model
+from flawline.models.detector import Detector
 from flawline.models.pretrained import load_pretrained
-from flawline.registry.runs import training_run
+from flawline.registry.checkpoints import Checkpoints, resumable_run
 from flawline.registry.store import Store
+from flawline.training.champion import load_champion
 from flawline.training.examples import Examples
 from flawline.training.hardware import Hardware
-from flawline.training.plan import choose_batch, choose_epochs, watched_part
-from flawline.training.schedule import Schedule
+from flawline.training.job import Checkpoint, Job, Point, Position
+from flawline.training.recipes import PAPERS, PAPERS_SIDE, choose_recipe
+from flawline.training.supervision import Supervisor
+from flawline.training.team import team
 from flawline.training.trained import CURVES, Trained
-from flawline.training.trainer import Point, Recipe, Trainer
+from flawline.training.trainer import Trainer
+
+# As much of `val` as the curves need. `export` uses all of it.
+WATCHED_IMAGES, WATCHED_TILED_IMAGES = 100, 4
+
+
+@dataclass(frozen=True)
+class _Start:
+    description: str | None
+    seen: frozenset[str] = frozenset()
 
 
 def train(
     dataset: Path, out: Path, model_params: ModelParams, params: TrainParams, store: Store
 ) -> Trained:
-    train_split, val_split = _with_boxes(dataset, "train"), _with_boxes(dataset, "val")
+    train_split, val = _with_boxes(dataset, "train"), _with_boxes(dataset, "val")
     hardware = Hardware.claim(params.device)
+    if params.recipe in PAPERS and params.imgsz == "auto" and params.tiles is not True:
+        params = params.model_copy(update={"imgsz": PAPERS_SIDE})
     letterbox = choose_input(train_split, params)
     torch.manual_seed(params.seed)
     model = build_model(model_params, len(train_split.classes), letterbox.channels)
-    started_from = load_pretrained(model, model_params)
-    # From here, so that a slow download takes nothing from the budget.
-    started = time.monotonic()
-
-    batch = choose_batch(params, hardware.is_gpu)
-    steps_per_epoch = math.ceil(len(train_split.images) / batch)
-    epochs = choose_epochs(params, steps_per_epoch, pretrained=bool(started_from))
-    side = max(letterbox.width, letterbox.height)
-    resolved = params.model_copy(
-        update={
-            "epochs": epochs,
-            "batch": batch,
-            "imgsz": side,
-            "tiles": bool(letterbox.tiling),
-            "device": str(hardware.device),
-        }
+    start = _load_start(model, train_split.classes, params, store)
+    recipe = choose_recipe(
+        params, len(train_split.images), bool(start.description), hardware.is_gpu
     )
-    deadline = started + 60 * params.minutes if params.minutes else None
-    schedule = Schedule(epochs * steps_per_epoch, deadline)
-    sections = {"model": model_params, "train": resolved}
+    processes = hardware.count_processes(params, recipe.batch)
+    job = Job(
+        dataset, train_split, letterbox, model, recipe, params.seed, str(hardware.device), processes
+    )
+    sections = {"model": model_params, "train": _resolved(params, job)}
+    logged = {f"{name}.{key}": value for name, part in sections.items() for key, value in part}
+    logged |= {"started_from": start.description, "dtype": hardware.dtype}
+    data_hash = dataset_hash(dataset)
+    job_hash = short_hash(repr((__version__, data_hash, logged)).encode())
 
     with (
         output_folder(out, "train", sections, inputs=[dataset]) as folder,
-        training_run(store, model_params.name, dataset_hash(dataset)) as run,
+        resumable_run(store, model_params.name, data_hash, job_hash) as checkpoints,
     ):
-        run.log_params(
-            {f"{name}.{key}": value for name, part in sections.items() for key, value in part}
-            | {"started_from": started_from, "dtype": hardware.dtype}
-        )
+        checkpoints.run.log_params(logged)
         note(
-            f"Training {model_params.name} from {started_from or 'random weights'} on"
-            f" {hardware.device}, at {letterbox}, for {epochs} epochs"
+            f"Training {model_params.name} from {start.description or 'random weights'} on"
+            f" {hardware.device}, at {letterbox}, for {recipe.epochs} epochs"
             + (f" or {params.minutes:g} minutes" if params.minutes else "")
         )
-        curves: list[Point] = []
-
-        def record(point: Point) -> None:
-            curves.append(point)
-            run.log_metrics(point, schedule.step)
-            note(f"epoch {point['epoch']:.1f}: val mAP50 {point['val_map50']:.1%}")
-
-        recipe = Recipe(
-            batch, params.learning_rate, params.seed, bool(started_from), params.copy_paste
-        )
-        examples = Examples(dataset, train_split, letterbox)
-        watched = Examples(dataset, watched_part(val_split, letterbox), letterbox)
-        weights = Trainer(model, recipe, hardware).fit(examples, watched, schedule, record)
+        average, end = _fit(job, val, hardware, params, checkpoints)
         trained = Trained(
             model=model_params,
-            started_from=started_from,
+            started_from=start.description,
             classes=train_split.classes,
             data=train_split.info,
             input=letterbox,
-            epochs=round(schedule.step / steps_per_epoch, 1),
-            planned_epochs=epochs,
-            minutes=round((time.monotonic() - started) / 60, 2),
-            lineage=run.lineage,
-            seen=sorted({image.hash for image in (*train_split.images, *val_split.images)}),
+            epochs=round(end.step / job.steps_per_epoch, 1),
+            planned_epochs=recipe.epochs,
+            minutes=round(end.seconds / 60, 2),
+            lineage=checkpoints.run.lineage,
+            seen=sorted(start.seen | {image.hash for image in (*train_split.images, *val.images)}),
         )
-        trained.save(folder, weights)
-        write_csv(folder / CURVES, list(curves[0]), curves)
-        run.log_folder(folder, "trained")
+        trained.save(folder, average.state_dict())
+        write_csv(folder / CURVES, list(end.curves[0]), end.curves)
+        checkpoints.run.log_folder(folder, "trained")
+        checkpoints.discard()
     return trained
+
+
+def _fit(
+    job: Job, val: Split, hardware: Hardware, params: TrainParams, checkpoints: Checkpoints
+) -> tuple[Detector, Position]:
+    if stored := checkpoints.load():
+        job = replace(job, start=Checkpoint.from_bytes(stored))
+        note(f"Resuming at step {job.start.position.step:,}")
+    # From here, so that a slow download takes nothing from the budget.
+    started = time.monotonic() - job.start.position.seconds
+    most = WATCHED_TILED_IMAGES if job.letterbox.tiling else WATCHED_IMAGES
+    watched = val.only({image.id for image in spread(val.images, most)})
+
+    def record(point: Point) -> None:
+        checkpoints.run.log_metrics(point, int(point["step"]))
+        note(f"epoch {point['epoch']:.1f}: val mAP50 {point['val_map50']:.1%}")
+
+    with team(job, hardware):
+        trainer = Trainer(job, hardware, started + 60 * params.minutes if params.minutes else None)
+        supervisor = Supervisor(
+            trainer,
+            Examples(job.dataset, watched, job.letterbox),
+            started,
+            60 * params.checkpoint_minutes,
+            on_point=record,
+            on_checkpoint=lambda checkpoint: checkpoints.save(checkpoint.to_bytes()),
+        )
+        return trainer.learner.average, supervisor.train()
+
+
+def _load_start(model: Detector, classes: list[str], params: TrainParams, store: Store) -> _Start:
+    if params.init == "champion":
+        if champion := load_champion(model, classes, store):
+            return _Start(champion[0], frozenset(champion[1]))
+        note("There is no champion to start from yet.")
+    # Both papers train from scratch; only a file that the user names overrules that.
+    if params.recipe in PAPERS and model.params.pretrained is True:
+        return _Start(None)
+    return _Start(load_pretrained(model, model.params))
+
+
+def _resolved(params: TrainParams, job: Job) -> TrainParams:
+    chosen = {key: getattr(job.recipe, key) for key in ("epochs", "batch", "learning_rate")}
+    chosen |= {"device": job.device, "processes": job.processes}
+    chosen |= {"imgsz": max(job.letterbox.width, job.letterbox.height)}
+    return params.model_copy(update=chosen | {"tiles": bool(job.letterbox.tiling)})
 
 
 def _with_boxes(dataset: Path, name: SplitName) -> Split:

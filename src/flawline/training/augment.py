@@ -3,6 +3,8 @@
 A box is dropped only when most of it is out of view, never for being small or thin.
 """
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -11,47 +13,88 @@ from flawline.core.boxes import areas, clip, to_xywh
 from flawline.runtime.letterbox import PAD_GREY, Tiling, size_wh
 from flawline.training.examples import Example
 
-ZOOM = 0.2
-"""The spread of scales, as a natural logarithm; likewise the next three."""
-STRETCH = 0.1
-GAIN = 0.25
-GAMMA = 0.25
-SHIFT = 0.06
 RANDOM_TILES = 0.25
 """The share of tiles that are not aimed at a box."""
-LEAST_VISIBLE = 0.25
 # A part that is partly out of view cannot be confirmed as good.
 LEAST_VISIBLE_GOOD = 0.8
+_LEVELS = np.linspace(0, 1, 256)
 
 
-def vary(
-    example: Example,
-    view_wh: tuple[int, int],
-    is_good: NDArray[np.bool_],
-    tiling: Tiling | None,
-    rng: np.random.Generator,
-) -> Example:
-    """Return a view of the given size, made by one affine warp. `is_good` is a flag per class."""
-    view = np.array(view_wh)
-    zoom = np.exp(rng.uniform(-ZOOM, ZOOM) + rng.uniform(-STRETCH, STRETCH, 2))
-    size = zoom * size_wh(example.pixels)
-    mirrored = rng.random(2) < 0.5
-    factor, origin = np.where(mirrored, -zoom, zoom), np.where(mirrored, size, 0)
-    corners = np.sort(example.xyxy.reshape(-1, 2, 2) * factor + origin, axis=1)
-    anywhere = tiling and rng.random() < RANDOM_TILES
-    offset = _place(size, view, corners[:0] if anywhere else corners, rng)
+@dataclass(frozen=True)
+class Augmentation:
+    zoom: float = 0.2
+    """The spread of scales, as a natural logarithm; likewise the next three."""
+    stretch: float = 0.1
+    gain: float = 0.25
+    gamma: float = 0.25
+    colour: float = 0
+    """The strength of changes in hue and saturation, where 1 is Ultralytics'."""
+    shift: float = 0.06
+    upside_down: float = 0.5
+    joined: float = 0.6
+    """The share of views that are joined from `panes` images."""
+    panes: int = 2
+    joined_until: float = 0.88
+    """The end of the schedule sees whole frames only, as the line will."""
+    copy_paste: float = 0
+    least_visible: float = 0.25
+    fill: str = "grey"
+    zoom_bias: float = 0
+    transpose: float = 0
 
-    # OpenCV counts from pixel centres, boxes from pixel edges.
-    matrix = np.column_stack([np.diag(factor), origin + offset + (factor - 1) / 2])
-    pixels = cv2.warpAffine(_relight(example, rng), matrix, view_wh, borderValue=(PAD_GREY,) * 3)
+    def vary(
+        self,
+        example: Example,
+        view_wh: tuple[int, int],
+        is_good: NDArray[np.bool_],
+        tiling: Tiling | None,
+        rng: np.random.Generator,
+    ) -> Example:
+        """Return a view of this size, made by one affine warp. `is_good` is a flag per class."""
+        view = np.array(view_wh)
+        if rng.random() < self.transpose:
+            example = Example(
+                np.ascontiguousarray(example.pixels.swapaxes(0, 1)),
+                example.xyxy[:, [1, 0, 3, 2]],
+                example.classes,
+            )
+        zoom = np.exp(
+            self.zoom_bias + self.zoom * rng.uniform(-1, 1) + self.stretch * rng.uniform(-1, 1, 2)
+        )
+        size = zoom * size_wh(example.pixels)
+        mirrored = rng.random(2) < (0.5, self.upside_down)
+        factor, origin = np.where(mirrored, -zoom, zoom), np.where(mirrored, size, 0)
+        corners = np.sort(example.xyxy.reshape(-1, 2, 2) * factor + origin, axis=1)
+        anywhere = tiling and rng.random() < RANDOM_TILES
+        offset = _place(size, view, corners[:0] if anywhere else corners, self.shift, rng)
 
-    whole = (corners + offset).reshape(-1, 4).astype(np.float32)
-    visible = clip(whole, view_wh)
-    least = np.where(is_good[example.classes], LEAST_VISIBLE_GOOD, LEAST_VISIBLE)
-    kept = areas(visible) > least * areas(whole)
-    if tiling:  # the end of a long scratch must be found in its tile too
-        kept |= (areas(visible) > 0) & (to_xywh(visible)[:, 2:].max(axis=1) >= tiling.overlap)
-    return Example(pixels.reshape(view[1], view[0], -1), visible[kept], example.classes[kept])
+        # OpenCV counts from pixel centres, boxes from pixel edges.
+        matrix = np.column_stack([np.diag(factor), origin + offset + (factor - 1) / 2])
+        lit = self._relight(example.pixels, rng)
+        pixels = cv2.warpAffine(
+            lit,
+            matrix,
+            view_wh,
+            borderValue=cv2.mean(lit) if self.fill == "mean" else (PAD_GREY,) * 3,
+        )
+
+        whole = (corners + offset).reshape(-1, 4).astype(np.float32)
+        visible = clip(whole, view_wh)
+        least = np.where(is_good[example.classes], LEAST_VISIBLE_GOOD, self.least_visible)
+        kept = areas(visible) > least * areas(whole)
+        if tiling:  # the end of a long scratch must be found in its tile too
+            kept |= (areas(visible) > 0) & (to_xywh(visible)[:, 2:].max(axis=1) >= tiling.overlap)
+        return Example(pixels.reshape(view[1], view[0], -1), visible[kept], example.classes[kept])
+
+    def _relight(self, pixels: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.uint8]:
+        if self.colour and pixels.shape[2] == 3:
+            hue, saturation = self.colour * rng.uniform(-1, 1, 2) * (0.015 * 180, 0.7)
+            levels = np.arange(256)
+            curves = np.dstack([(levels + hue) % 180, levels * (1 + saturation), levels])
+            hsv = cv2.LUT(cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV), _bytes(curves))
+            pixels = np.asarray(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB), np.uint8)
+        gain, gamma = np.exp(rng.uniform(-1, 1, 2) * (self.gain, self.gamma))
+        return np.asarray(cv2.LUT(pixels, _bytes(255 * gain * _LEVELS**gamma)), np.uint8)
 
 
 def splice(first: Example, second: Example, axis: int) -> Example:
@@ -69,18 +112,17 @@ def _place(
     size: NDArray[np.float64],
     view: NDArray[np.int64],
     corners: NDArray[np.floating],
+    shift: float,
     rng: np.random.Generator,
 ) -> NDArray[np.float64]:
     """Return where the picture's corner goes: it fills the view, and shows one of its boxes."""
-    low = np.minimum(view - size, 0) - SHIFT * view
-    high = np.maximum(view - size, 0) + SHIFT * view
+    low = np.minimum(view - size, 0) - shift * view
+    high = np.maximum(view - size, 0) + shift * view
     if len(corners):
         start, end = corners[rng.integers(len(corners))]
         low, high = np.clip(np.sort([-start, view - end], axis=0), low, high)
     return rng.uniform(low, high)
 
 
-def _relight(example: Example, rng: np.random.Generator) -> NDArray[np.uint8]:
-    gain, gamma = np.exp(rng.uniform(-GAIN, GAIN)), np.exp(rng.uniform(-GAMMA, GAMMA))
-    curve = (255 * gain * np.linspace(0, 1, 256) ** gamma).round().clip(0, 255).astype(np.uint8)
-    return np.asarray(cv2.LUT(example.pixels, curve), np.uint8)
+def _bytes(levels: NDArray[np.floating]) -> NDArray[np.uint8]:
+    return levels.round().clip(0, 255).astype(np.uint8)

@@ -1,67 +1,103 @@
-"""An endless, seeded stream of training batches, made ahead of time on threads."""
+"""An endless stream of training batches, each fixed by the seed and its step's number."""
 
-from collections import deque
+import gc
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count, islice
+from typing import NamedTuple, Self
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 
 from flawline.core.boxes import grow
-from flawline.training.augment import splice, vary
+from flawline.models.assignment import NO_BOX
+from flawline.training.augment import Augmentation, splice
 from flawline.training.examples import Example, Examples
 from flawline.training.paste import paste_defect
 
-Batch = dict[str, Tensor]
-"""Ultralytics' form, but for `img`, which is still uint8 B×H×W×channels."""
-
-SPLICED_SHARE = 0.6
 RARE_SHARE = 0.1
 """A class in fewer than this share of the images is shown more often."""
 
 
-class Batches:
-    def __init__(self, examples: Examples, size: int, copy_paste: float = 0) -> None:
-        self._examples, self._size, self._copy_paste = examples, size, copy_paste
+class Batch(NamedTuple):
+    """uint8 B×H×W×channels frames, and their true boxes as `Truth` has them."""
+
+    frames: Tensor
+    xyxy: Tensor
+    classes: Tensor
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(*(tensor.to(device) for tensor in self))
+
+
+class _Order(NamedTuple):
+    images: list[int]
+    seed: tuple[int, ...]
+    may_join: bool
+
+
+class Batches(Dataset[tuple[NDArray[np.generic], ...]]):
+    def __init__(self, examples: Examples, size: int, augmentation: Augmentation) -> None:
+        self._examples, self._size, self._augmentation = examples, size, augmentation
         self._letterbox, split = examples.letterbox, examples.split
         self._is_good = np.isin(split.classes, split.info.good_classes)
+        self._repeats = repeat_factors(examples)
+        self._repeats_so_far = self._repeats.cumsum()
         self._defects: dict[int, list[tuple[int, int]]] = {}
         for index, item in enumerate(examples.labelled):
             for box in np.flatnonzero(~self._is_good[item.classes]).tolist():
                 self._defects.setdefault(item.classes[box], []).append((index, box))
 
-    def stream(self, seed: int, threads: int, may_splice: Callable[[], bool]) -> Iterator[Batch]:
-        rng = np.random.default_rng(seed)
-        order = _shuffled(repeat_factors(self._examples), rng)
-        ahead: deque[Future[Batch]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            while True:
-                counts = 1 + (rng.random(self._size) < SPLICED_SHARE * may_splice())
-                picks = [[next(order) for _ in range(count)] for count in counts]
-                ahead.append(pool.submit(self._batch, picks, rng.spawn(1)[0]))
-                if len(ahead) > threads:
-                    yield ahead.popleft().result()
+    def stream(
+        self,
+        seed: int,
+        progress: Callable[[], float],
+        first_step: int = 0,
+        workers: int = 0,
+        share: tuple[int, int] = (0, 1),
+    ) -> Iterator[Batch]:
+        """Yield batches, made ahead by `workers` processes; of each, share i of n."""
+        rank, ranks = share
+        shuffled = _shuffled(self._repeats, np.random.default_rng(seed))
+        images = islice(shuffled, first_step * self._size, None)
+        orders = (
+            _Order(
+                list(islice(images, self._size))[rank::ranks],
+                (seed, step, rank),
+                progress() < self._augmentation.joined_until,
+            )
+            for step in count(first_step)
+        )
+        gc.collect()  # or a forked worker would try to free an earlier training's CUDA graph
+        # Arrays travel through a pipe, where tensors would need a container's scarce /dev/shm.
+        loader = DataLoader(
+            self, None, sampler=orders, num_workers=workers, collate_fn=tuple, worker_init_fn=_alone
+        )
+        return (Batch(*map(torch.from_numpy, arrays)) for arrays in loader)
 
-    def _batch(self, picks: list[list[int]], rng: np.random.Generator) -> Batch:
-        letterbox = self._letterbox
-        views = [self._view([self._source(index, rng) for index in pick], rng) for pick in picks]
-        xyxy = grow(np.concatenate([view.xyxy for view in views]), letterbox.box_margin)
-        corners = xyxy.reshape(-1, 2, 2) / (letterbox.width, letterbox.height)
-        owners = np.repeat(np.arange(len(views)), [len(view.classes) for view in views])
-        centres_and_sizes = np.hstack([corners.mean(axis=1), corners[:, 1] - corners[:, 0]])
-        return {
-            "img": torch.from_numpy(np.stack([view.pixels for view in views])),
-            "batch_idx": torch.from_numpy(owners).float(),
-            "cls": torch.from_numpy(np.concatenate([view.classes for view in views])).float(),
-            "bboxes": torch.from_numpy(centres_and_sizes).float(),
-        }
+    def __getitem__(self, order: _Order) -> tuple[NDArray[np.generic], ...]:
+        rng, how = np.random.default_rng(order.seed), self._augmentation
+        canvas = self._letterbox.width, self._letterbox.height
+        views = []
+        for index in order.images:
+            others = how.panes - 1 if order.may_join and rng.random() < how.joined else 0
+            draws = rng.uniform(0, self._repeats_so_far[-1], others)
+            picks = rng.permutation([index, *self._repeats_so_far.searchsorted(draws)]).tolist()
+            views.append(self._view([self._source(pick, rng) for pick in picks], canvas, rng))
+        most = max(1, *(len(view.classes) for view in views))
+        xyxy = np.tile(np.array([0, 0, 1, 1], np.float32), (len(views), most, 1))
+        classes = np.full((len(views), most), NO_BOX)
+        for row, view in enumerate(views):
+            xyxy[row, : len(view.xyxy)] = grow(view.xyxy, self._letterbox.box_margin)
+            classes[row, : len(view.xyxy)] = view.classes
+        return np.stack([view.pixels for view in views]), xyxy, classes
 
     def _source(self, index: int, rng: np.random.Generator) -> Example:
-        example = self._examples[index]
-        is_good_part = self._is_good[example.classes].all()
-        if not (self._copy_paste and is_good_part and rng.random() < self._copy_paste):
+        example, share = self._examples[index], self._augmentation.copy_paste
+        if not (share and self._is_good[example.classes].all() and rng.random() < share):
             return example
         kinds = list(self._defects.values())
         rarity = np.array([1 / len(kind) for kind in kinds])
@@ -69,18 +105,25 @@ class Batches:
         donor, box = kind[rng.integers(len(kind))]
         return paste_defect(self._examples[donor], box, example, rng)
 
-    def _view(self, sources: list[Example], rng: np.random.Generator) -> Example:
-        canvas = np.array([self._letterbox.width, self._letterbox.height])
-        tiling = self._letterbox.tiling
+    def _view(
+        self, sources: list[Example], view_wh: tuple[int, int], rng: np.random.Generator
+    ) -> Example:
+        """Show one source, or split the view's longer side between two halves of them."""
         if len(sources) == 1:
-            return vary(sources[0], tuple(canvas.tolist()), self._is_good, tiling, rng)
-        axis = int(rng.integers(2) if canvas[0] == canvas[1] else canvas.argmax())
-        panes = np.array([canvas, canvas])
-        panes[0, axis] = canvas[axis] * rng.uniform(0.35, 0.65)
-        panes[1, axis] -= panes[0, axis]
+            tiling = self._letterbox.tiling
+            return self._augmentation.vary(sources[0], view_wh, self._is_good, tiling, rng)
+        width, height = view_wh
+        axis = int(rng.integers(2) if width == height else width < height)
+        cut = int(view_wh[axis] * rng.uniform(0.35, 0.65))
+        panes = (
+            [(width, cut), (width, height - cut)]
+            if axis
+            else [(cut, height), (width - cut, height)]
+        )
+        half = len(sources) // 2
         first, second = (
-            vary(source, tuple(pane), self._is_good, tiling, rng)
-            for source, pane in zip(sources, panes.tolist(), strict=True)
+            self._view(sources[:half], panes[0], rng),
+            self._view(sources[half:], panes[1], rng),
         )
         return splice(first, second, axis)
 
@@ -98,3 +141,7 @@ def _shuffled(repeats: NDArray[np.float64], rng: np.random.Generator) -> Iterato
     while True:
         times = (repeats + rng.random(len(repeats))).astype(int)
         yield from rng.permutation(np.repeat(np.arange(len(repeats)), times)).tolist()
+
+
+def _alone(_worker: int) -> None:
+    cv2.setNumThreads(0)

@@ -30,7 +30,7 @@ class Candidate:
     def measure(cls, onnx: bytes, val: Examples) -> Self:
         engines = [start_engine(name, onnx) for name in installed_engines() if name in CPU_ENGINES]
         engine = fastest(engines, val.letterbox.views(val[0].pixels)[0])
-        detections = val.detections(engine)
+        detections = val.detections(lambda views: map(engine, views))
         best_scores = np.zeros((len(val), len(val.split.classes)), np.float32)
         for row, found in zip(best_scores, detections, strict=True):
             np.maximum.at(row, found.classes, found.scores)

@@ -1,7 +1,9 @@
 """A split's images, scaled for the model once and kept in memory as far as they fit."""
 
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -12,10 +14,12 @@ from flawline.core.dataset import Split
 from flawline.core.images import Frame, read_image
 from flawline.core.progress import progress
 from flawline.evaluation.coco import MIN_SCORE, Accuracy, CocoScores, to_predictions
+from flawline.runtime.engine import Outputs
 from flawline.runtime.letterbox import Letterbox, size_wh
-from flawline.runtime.postprocess import Model, detect
+from flawline.runtime.postprocess import decode
 
 MEMORY_SHARE = 0.25
+PIXELS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +32,14 @@ class Example:
 
 
 class Examples:
-    def __init__(self, dataset: Path, split: Split, letterbox: Letterbox) -> None:
+    def __init__(self, dataset: Path, split: Split, letterbox: Letterbox, sharers: int = 1) -> None:
         self.split, self.letterbox = split, letterbox
         self.labelled = split.labelled()
         self._dataset = dataset
         pixels: float = letterbox.width * letterbox.height
         if letterbox.tiling:
             pixels = max(i.width * i.height for i in split.images) * letterbox.tiling.zoom**2
-        image_bytes = pixels * letterbox.channels
+        image_bytes = pixels * letterbox.channels * sharers
         fit = min(len(self), int(psutil.virtual_memory().available * MEMORY_SHARE / image_bytes))
         with ThreadPoolExecutor(usable_cores()) as pool:
             loading = pool.map(self._load, range(fit))
@@ -53,14 +57,20 @@ class Examples:
         scaled = self.letterbox.scale(frame)
         return Example(scaled, rescale(item.xyxy, size_wh(frame), size_wh(scaled)), item.classes)
 
-    def detections(self, model: Model) -> list[Detections]:
-        """Run a model on each image as a station would, keeping all that counts towards mAP."""
-        return [
-            detect(
-                model, self.letterbox, self[index].pixels, (image.width, image.height), MIN_SCORE
-            )
-            for index, image in enumerate(self.split.images)
-        ]
+    def detections(self, model: Callable[[list[Frame]], Iterable[Outputs]]) -> list[Detections]:
+        """Decode each image as a station would, keeping all that counts towards mAP."""
+        letterbox = self.letterbox
+        views = (view for i in range(len(self)) for view in letterbox.views(self[i].pixels))
+        at_once = max(1, PIXELS_AT_ONCE // (letterbox.width * letterbox.height))
+        outputs = (
+            out for some in iter(lambda: list(islice(views, at_once)), []) for out in model(some)
+        )
+        found = []
+        for index, image in enumerate(self.split.images):
+            scaled = self[index].pixels
+            own = list(islice(outputs, len(letterbox.windows(scaled))))
+            found.append(decode(own, letterbox, scaled, (image.width, image.height), MIN_SCORE))
+        return found
 
     def accuracy(self, detections: list[Detections]) -> Accuracy:
         pairs = zip(self.split.images, detections, strict=True)

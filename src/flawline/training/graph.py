@@ -3,6 +3,7 @@
 import io
 import warnings
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -30,15 +31,15 @@ class ShippedGraph(nn.Module):
 
     def forward(self, frame: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         predictions, raw = self.model(as_images(frame))
-        rows = predictions.flatten(0, 1)
-        centres, halves = rows[:2], rows[2:4] * 0.5
-        return torch.cat([centres - halves, centres + halves]).T, rows[4:].T, embed(raw["feats"])
+        return *_corners_and_scores(predictions.flatten(0, 1)), embed(raw["feats"])
 
     @torch.no_grad()
-    def run(self, view: Frame) -> Outputs:
-        """Do in torch what the runtime's engine does."""
-        outputs = self(torch.tensor(view[None], device=next(self.parameters()).device))
-        return Outputs(*(output.cpu().numpy() for output in outputs))
+    def run(self, views: list[Frame]) -> list[Outputs]:
+        """Do in torch what the runtime's engine does, less the embedding."""
+        frames = torch.from_numpy(np.stack(views)).to(next(self.parameters()).device)
+        predictions = self.model(as_images(frames))[0].cpu()
+        pairs = map(_corners_and_scores, predictions)
+        return [Outputs(corners.numpy(), scores.numpy()) for corners, scores in pairs]
 
     def to_onnx(self, letterbox: Letterbox) -> bytes:
         shape = (1, letterbox.height, letterbox.width, letterbox.channels)
@@ -55,3 +56,8 @@ class ShippedGraph(nn.Module):
                 dynamo=False,
             )
         return file.getvalue()
+
+
+def _corners_and_scores(rows: Tensor) -> tuple[Tensor, Tensor]:
+    centres, halves = rows[:2], rows[2:4] * 0.5
+    return torch.cat([centres - halves, centres + halves]).T, rows[4:].T

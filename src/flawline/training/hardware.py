@@ -8,6 +8,7 @@ from typing import Self
 import torch
 
 from flawline.core.errors import FlawlineError
+from flawline.core.params import TrainParams
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Hardware:
             return cls(device, torch.bfloat16 if native else torch.float32)
         if (device.index or 0) >= gpus:
             raise FlawlineError(f"train.device is {name}, but {gpus} CUDA devices were found")
+        torch.cuda.set_device(device.index or 0)
         ampere = torch.cuda.get_device_capability(device)[0] >= 8
         return cls(device, torch.bfloat16 if ampere else torch.float16)
 
@@ -34,9 +36,23 @@ class Hardware:
     def is_gpu(self) -> bool:
         return self.device.type == "cuda"
 
+    def count_processes(self, params: TrainParams, batch: int) -> int:
+        """Return how many processes train: for `auto`, one for each GPU unless one was named."""
+        gpus = torch.cuda.device_count() if self.is_gpu and self.device.index is None else 1
+        if params.processes == "auto":
+            return min(gpus, batch)
+        if params.processes > batch or (self.is_gpu and params.processes > gpus):
+            raise FlawlineError(
+                f"train.processes is {params.processes}, but each needs an image of the batch"
+                f" of {batch}" + (f", and one of the {gpus} GPUs in use" if self.is_gpu else "")
+            )
+        return params.processes
+
     def autocast(self) -> torch.autocast:
         mixed = self.dtype != torch.float32
-        return torch.autocast(self.device.type, self.dtype if mixed else None, enabled=mixed)
+        return torch.autocast(
+            self.device.type, self.dtype if mixed else None, enabled=mixed, cache_enabled=False
+        )
 
 
 def _keep_freed_memory() -> None:

@@ -31,7 +31,7 @@ def check_parity(
         height, width = frame.shape[:2]
         for crop in (frame, frame[: height // 2 + 1], frame[:, : width // 3 + 1]):
             view = letterbox.views(letterbox.scale(crop))[0]
-            pairs = zip(engine(view)[:2], graph.run(view)[:2], strict=True)
+            pairs = zip(engine(view)[:2], graph.run([view])[0][:2], strict=True)
             errors.append([np.abs(shipped - trained).max() for shipped, trained in pairs])
     box_px, score = np.max(errors, axis=0).tolist()
     if not (box_px <= MAX_BOX_ERROR_PX and score <= MAX_SCORE_ERROR):

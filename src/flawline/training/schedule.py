@@ -1,13 +1,11 @@
-"""How far training has come, by steps or by the clock, and the learning rate that follows."""
+"""How far training has come, by steps or by the clock."""
 
 import math
 import time
 from collections.abc import Callable
 
-WARM_UP = 0.04
-FINAL_RATE = 0.01
-# The first steps are slow while kernels are chosen, and say nothing about the rest.
-UNTIMED_STEPS = 3
+# The first steps are slow while kernels are chosen and recorded, and say nothing about the rest.
+UNTIMED_STEPS = 5
 
 
 class Schedule:
@@ -21,31 +19,27 @@ class Schedule:
         steps: int,
         deadline: float | None,
         clock: Callable[[], float] = time.monotonic,
+        step: int = 0,
+        progress: float = 0,
     ) -> None:
-        self.planned = steps
-        self.step = 0
-        self.progress = 0.0
+        self.planned, self.step, self.progress = steps, step, progress
         self.deadline = math.inf if deadline is None else deadline
         self._clock = clock
+        self._first_timed_step = step + UNTIMED_STEPS
         self._timed_from = 0.0
 
     @property
     def done(self) -> bool:
         return self.progress >= 1
 
-    @property
-    def rate_factor(self) -> float:
-        warm = min(1, (self.progress + 1 / self.planned) / WARM_UP)
-        return warm * (1 - (1 - FINAL_RATE) * self.progress)
-
     def advance(self) -> None:
         """Count a step, and spread what is left of the schedule over the steps that still fit."""
         now, steps_left = self._clock(), float(self.planned - self.step)
         self.step += 1
-        if self.step <= UNTIMED_STEPS:
+        if self.step <= self._first_timed_step:
             self._timed_from = now
         else:
-            pace = max(now - self._timed_from, 1e-9) / (self.step - UNTIMED_STEPS)
+            pace = max(now - self._timed_from, 1e-9) / (self.step - self._first_timed_step)
             steps_left = min(steps_left, 1 + (self.deadline - now) / pace)
         last = steps_left <= 1 or now >= self.deadline
         self.progress = 1 if last else self.progress + (1 - self.progress) / steps_left

@@ -1,0 +1,93 @@
+"""The named ways to train, and what `auto` means in each."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from flawline.core.params import TrainParams
+from flawline.training.augment import Augmentation
+
+LEAST_STEPS = 600
+# Ultralytics, with which both papers trained, adds up gradients to this many images.
+PAPERS_IMAGES_PER_UPDATE = 64
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int = 40
+    batch: int = 8
+    images_per_update: int = 0
+    """If more than a batch, gradients add up over several."""
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: float = 0.002
+    final_rate: float = 0.01
+    warm_up: float = 0.04
+    """A share of the schedule."""
+    weight_decay: float = 0.05
+    average_decay: float = 0.998
+    average_ramp_steps: int = 300
+    pretrained: bool = True
+    trunk_rate: float = 1 / 3
+    frozen: tuple[str, ...] = ("conv_stem.", "bn1.", "blocks.0.")
+    """A pretrained trunk's edge filters: on the largest maps, their gradients cost most."""
+    augmentation: Augmentation = field(default_factory=Augmentation)
+
+    @property
+    def batches_per_update(self) -> int:
+        return max(1, round(self.images_per_update / self.batch))
+
+    def steps_per_epoch(self, images: int) -> int:
+        return math.ceil(images / (self.batch * self.batches_per_update))
+
+    def rate_factor(self, progress: float, steps: int) -> float:
+        warm = min(1, (progress + 1 / steps) / self.warm_up)
+        return warm * (1 - (1 - self.final_rate) * progress)
+
+
+def _paper(epochs: int, final_rate: float, augmentation: Augmentation) -> Recipe:
+    """What a paper states, and Ultralytics' defaults for what it does not."""
+    return Recipe(
+        epochs=epochs,
+        batch=16,
+        images_per_update=PAPERS_IMAGES_PER_UPDATE,
+        optimiser="sgd",
+        learning_rate=0.01,
+        final_rate=final_rate,
+        warm_up=3 / epochs,
+        weight_decay=0.0005,
+        average_decay=0.9999,
+        average_ramp_steps=2000,
+        augmentation=augmentation,
+    )
+
+
+PAPERS_SIDE = 640
+_PLAIN = Augmentation(zoom=0, stretch=0, shift=0, upside_down=0, gain=0.4, gamma=0, joined=0)
+PAPERS = {
+    "fmv-yolo": _paper(
+        250,
+        0.001,
+        replace(
+            _PLAIN, zoom=0.5, shift=0.1, colour=1, joined=1, panes=4, joined_until=1 - 10 / 250
+        ),
+    ),
+    "emn-net": _paper(100, 0.01, replace(_PLAIN, gamma=0.25)),
+}
+
+
+def choose_recipe(params: TrainParams, images: int, pretrained: bool, on_gpu: bool) -> Recipe:
+    """Return the named recipe, with whatever the user set in place of `auto`."""
+    # On a CPU an image costs the same in any batch, so small ones buy more steps.
+    own = Recipe(epochs=40 if pretrained else 150, batch=32 if on_gpu else 8)
+    recipe = PAPERS.get(params.recipe, own)
+    given = {key: getattr(params, key) for key in ("epochs", "batch", "learning_rate")}
+    recipe = replace(
+        recipe,
+        **{key: value for key, value in given.items() if value != "auto"},
+        pretrained=pretrained,
+        augmentation=replace(recipe.augmentation, copy_paste=params.copy_paste),
+    )
+    if params.epochs == "auto" and params.recipe not in PAPERS:
+        least = math.ceil(LEAST_STEPS / recipe.steps_per_epoch(images))
+        recipe = replace(recipe, epochs=max(recipe.epochs, least))
+    return recipe

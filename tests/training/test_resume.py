@@ -1,0 +1,102 @@
+"""Training that is killed, shared between processes, or started from the champion."""
+
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from builders import ON_PATH, make_dataset
+from safetensors.torch import load_file
+
+from flawline.core.dataset import read_split
+from flawline.core.params import ModelParams, TrainParams
+from flawline.models.catalog import build_model
+from flawline.registry.checkpoints import LATEST_TAG
+from flawline.registry.store import Store
+from flawline.runtime.letterbox import Letterbox
+from flawline.training.hardware import Hardware
+from flawline.training.job import Job
+from flawline.training.recipes import Recipe, choose_recipe
+from flawline.training.team import team
+from flawline.training.trained import Trained
+from flawline.training.trainer import Trainer
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    return make_dataset(tmp_path_factory.mktemp("dataset"), parts=16)
+
+
+def train_command(dataset, out, *settings):
+    options = [f"--set={setting}" for setting in ("model.pretrained=false", *settings)]
+    return ["train", str(dataset), "--out", out, *options]
+
+
+def test_a_killed_training_resumes_in_its_run_and_ends_with_the_same_weights(flawline, dataset):
+    flawline(*train_command(dataset, "whole", "train.epochs=15"))
+    command = train_command(dataset, "cut", "train.epochs=15", "train.checkpoint_minutes=0.003")
+    client = Store(Path(), "flawline").client
+    experiment = [client.get_experiment_by_name("flawline").experiment_id]
+    with subprocess.Popen(["flawline", *command], env=ON_PATH) as process:
+        while not (cut := client.search_runs(experiment, f"tags.`{LATEST_TAG}` LIKE 'check%'")):
+            assert process.poll() is None
+            time.sleep(0.1)
+        process.kill()
+    assert not Path("cut").exists()
+
+    assert "Resuming at step" in flawline(*command).err
+    run = client.get_run(Trained.from_folder(Path("cut")).lineage.run_id)
+    assert (run.info.run_id, run.info.status) == (cut[0].info.run_id, "FINISHED")
+    whole, resumed = (load_file(Path(name, "weights.safetensors")) for name in ("whole", "cut"))
+    torch.testing.assert_close(resumed, whole, atol=0, rtol=0)
+    assert not any(file.file_size for file in client.list_artifacts(run.info.run_id))
+
+
+def test_two_processes_learn_from_both_halves_of_each_batch(dataset):
+    letterbox, hardware = Letterbox(width=64, height=64, channels=1), Hardware.claim("cpu")
+    split, recipe = read_split(dataset, "train"), Recipe(epochs=2, batch=8, pretrained=False)
+    model = build_model(ModelParams(name="fmv-yolo", box_loss="wiou"), classes=2, channels=1)
+    job = Job(dataset, split, letterbox, model, recipe, 0, "cpu", processes=2)
+    bias, own, shared = model.head.cv3[0][-1].bias, [], []
+    with team(job, hardware):
+        trainer = Trainer(job, hardware, deadline=None)
+        bias.register_hook(lambda gradient: own.append(gradient / gradient.norm()))
+        for _ in trainer.steps():
+            shared.append(bias.grad / bias.grad.norm())
+    assert len(shared) == 4
+    assert torch.stack(shared).isfinite().all()
+    assert not torch.allclose(torch.stack(own), torch.stack(shared), atol=1e-3)
+
+
+def test_the_champion_is_fine_tuned_with_its_classes_matched_by_name(flawline, dataset, tmp_path):
+    first = train_command(dataset, "first", "train.epochs=2", "train.init=champion")
+    assert "no champion" in flawline(*first).err
+    flawline("export", "first", "--data", dataset, "--out", "bundle", "--set=export.precision=fp32")
+    flawline("evaluate", "bundle", "--data", dataset, "--out", "evidence")
+    flawline("gate", "evidence", "--out", "decision")
+    flawline("register", "bundle", "--evidence", "evidence", "--decision", "decision")
+    flawline("promote", "1", "--force", "--reason", "a test")
+
+    grown = make_dataset(tmp_path / "grown", parts=4, classes=["dent", "good", "spot"])
+    settings = "train.epochs=1", "train.init=champion", "train.learning_rate=1e-9"
+    flawline(*train_command(grown, "second", *settings))
+    old, new = (Trained.from_folder(Path(n)).load_model(Path(n)) for n in ("first", "second"))
+    before, after = old.head.cv3[0][-1].weight, new.head.cv3[0][-1].weight
+    torch.testing.assert_close(after[[2, 1]], before)
+    assert not torch.allclose(after[0], before[0], atol=1e-3)
+    # What the champion learnt from stays out of its successor's test.
+    assert set(Trained.from_folder(Path("second")).seen) >= set(
+        Trained.from_folder(Path("first")).seen
+    )
+    other = train_command(grown, "third", *settings, "model.name=yolo11n")
+    assert "it is flawnet, not yolo11n" in flawline(*other, code=2).err
+
+
+def test_a_papers_recipe_is_its_protocol_unless_the_user_says_otherwise():
+    fmv = choose_recipe(TrainParams(recipe="fmv-yolo"), 1440, pretrained=False, on_gpu=True)
+    assert (fmv.epochs, fmv.batch, fmv.optimiser, fmv.learning_rate) == (250, 16, "sgd", 0.01)
+    assert fmv.rate_factor(1, 1000) == pytest.approx(0.001)
+    assert (fmv.batches_per_update, fmv.augmentation.panes) == (4, 4)
+    emn = choose_recipe(TrainParams(recipe="emn-net", batch=64), 1440, False, True)
+    assert (emn.epochs, emn.batches_per_update, emn.augmentation.joined) == (100, 1, 0)
