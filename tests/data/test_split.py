@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -108,6 +109,43 @@ def test_a_made_split_is_grouped_stratified_and_stable(seed):
     assert np.mean([a.split != b.split for a, b in zip(before, after, strict=False)]) <= 0.03
     shuffled = split(groups[499::-1])
     assert {e.group: e.split for e in shuffled} == {e.group: e.split for e in before}
+
+
+def split_frames(names_by_part):
+    """Split parts that are each named after their first frame, as `prepare` names them."""
+    examples = [
+        Example(name, name, None, [Box("common", 0, 0, 1, 1)], True, None, names[0], names[0])
+        for names in names_by_part
+        for name in names
+    ]
+    complete_split(examples, DEFECTS, DataParams())
+    return {example.source: example.split for example in examples}
+
+
+NAMINGS = {
+    "counter": lambda part, frame: f"exp{frame}_num_{100_000 + 731 * part + 27 * frame}.jpg",
+    "counter in steps of one": lambda part, frame: f"IMG_{6 * part + frame:05}.jpg",
+    "time": lambda part, frame: f"2026-03-01T{part // 60:02}-{part % 60:02}-1{frame}.png",
+    "part number": lambda part, frame: f"light{frame}/part{part}.png",
+    "folder": lambda part, frame: f"{part:04x}/{frame}.png",
+    "part and frame number": lambda part, frame: f"part{part}_{frame}.png",
+}
+
+
+@pytest.mark.parametrize("name", NAMINGS.values(), ids=NAMINGS)
+def test_new_frames_of_known_parts_leave_the_old_ones_in_place(name):
+    parts = [[name(part, frame) for frame in range(6)] for part in range(400)]
+    rng = np.random.default_rng(0)
+    before = split_frames([[n for n in names if rng.random() > 1 / 11] for names in parts])
+    after = split_frames(parts)
+    assert np.mean([after[frame] != side for frame, side in before.items()]) <= 0.03
+
+
+@pytest.mark.parametrize("stem", ["front", "1920x1080", "2026-03-01", "\N{SUPERSCRIPT TWO}"])
+def test_parts_whose_names_say_nothing_are_still_dealt_one_by_one(stem):
+    folders = product("abcdefghijklmnopqrst", repeat=2)
+    parts = [[f"{a}{b}/{stem}_{n}.png" for n in (1, 2)] for a, b in folders]
+    assert split_frames(parts).items() > split_frames([names[:1] for names in parts]).items()
 
 
 def test_however_few_the_groups_train_keeps_a_defect():

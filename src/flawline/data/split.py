@@ -1,8 +1,8 @@
 """Completes the user's split, or makes one: by group, stratified, and stable as data grows.
 
-Each group draws a fixed number in [0, 1) from its name. Test takes the lowest draws and val the
-highest, so a group's split depends on no other group. Only where chance leaves a class far from
-its share does the cut move, and then as little as it can.
+Each group draws a fixed number in [0, 1). Test takes the lowest draws and val the highest, so a
+group's split depends on no other group. Only where chance leaves a class far from its share does
+the cut move, and then as little as it can.
 """
 
 from collections import Counter, defaultdict
@@ -12,7 +12,7 @@ from itertools import accumulate
 
 from flawline.core.dataset import SPLITS, SplitName
 from flawline.core.params import DataParams
-from flawline.core.records import short_hash
+from flawline.data.draws import draw_numbers
 from flawline.data.duplicates import grouped
 from flawline.data.examples import Example
 from flawline.data.findings import Findings, Kind
@@ -55,17 +55,19 @@ def complete_split(
     shares: Shares = {"test": params.test_share, "val": params.val_share}
     given = {example.split for example in examples}
     unplaced, trained_on = [], []
-    for members in grouped(examples, lambda example: example.group):
+    groups = grouped(examples, lambda example: example.group)
+    draws = draw_numbers(groups)
+    for members in groups:
         placed = {example.split for example in members}
         if placed == {None}:
-            unplaced.append(_group(members, defects))
+            unplaced.append(_group(members, defects, draws))
             continue
         # New frames follow their group, to the side furthest from training.
         furthest = next(split for split in reversed(SPLITS) if split in placed)
         for example in members:
             example.split = example.split or furthest
         if in_train := [example for example in members if example.split == "train"]:
-            trained_on.append(_group(in_train, defects))
+            trained_on.append(_group(in_train, defects, draws))
     _deal(unplaced, shares)
     _deal(trained_on, {split: share for split, share in shares.items() if split not in given})
     for split in shares:
@@ -73,15 +75,15 @@ def complete_split(
             _fill_if_barren(split, unplaced + trained_on)
 
 
-def _group(examples: list[Example], defects: Collection[str]) -> _Group:
+def _group(examples: list[Example], defects: Collection[str], draws: dict[str, float]) -> _Group:
     labels = {box.label for example in examples for box in example.boxes if box.label in defects}
-    return _Group(examples, labels, int(short_hash(examples[0].group.encode()), 16) / 16**16)
+    return _Group(examples, labels, draws[examples[0].group])
 
 
 def _deal(groups: list[_Group], shares: Shares) -> None:
     commonness = Counter(label for group in groups for label in group.defects)
     strata = defaultdict(list)
-    for group in sorted(groups, key=lambda group: group.draw):
+    for group in sorted(groups, key=lambda group: (group.draw, group.examples[0].group)):
         rarest = min(group.defects, key=lambda label: (commonness[label], label), default=None)
         strata[rarest].append(group)
         group.move_to("train")
