@@ -2,11 +2,14 @@
 
 pip install imagehash
 python benchmarks/prepare.py YOLO_FOLDER
-python benchmarks/prepare.py NEW_FOLDER COUNT   # first generates COUNT 64×64 images there
+python benchmarks/prepare.py NEW_FOLDER --generate COUNT WIDTH HEIGHT   # first writes images there
 
-The peer is given its imports for free, and neither copies images nor compares its hashes.
+Each side runs in a process of its own, on the same cores, and is timed both whole and without its
+imports. The peer neither copies the images, nor compares its hashes, nor writes a report.
 """
 
+import argparse
+import json
 import resource
 import shutil
 import subprocess
@@ -16,51 +19,94 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import cv2
-import numpy as np
-from PIL import Image
-
 from flawline.core.cores import usable_cores
-from flawline.core.images import write_image
+
+_MOST_CLASSES = 100
 
 
-def generate(root, count):
+def generate(root, count, width, height):
+    import cv2
+    import numpy as np
+
+    from flawline.core.images import write_image
+
     rng = np.random.default_rng(0)
     for folder in ("images", "labels"):
         (root / folder).mkdir(parents=True)
     for index in range(count):
-        light = cv2.resize(rng.integers(50, 200, (6, 6), np.uint8), (64, 64))
-        write_image(root / f"images/{index}.jpg", light + rng.integers(0, 30, (64, 64), np.uint8))
+        light = cv2.resize(rng.integers(50, 200, (6, 6), np.uint8), (width, height))
+        write_image(
+            root / f"images/{index}.jpg", light + rng.integers(0, 30, light.shape, np.uint8)
+        )
         (root / f"labels/{index}.txt").write_text(f"{index % 3} 0.5 0.5 0.3 0.2\n")
 
 
-def time_flawline(source, out):
-    started = time.perf_counter()
-    subprocess.run(["flawline", "prepare", source, "--out", out], check=True)
-    return time.perf_counter() - started
+def load_flawline(source):
+    import flawline.core.params_file
+    import flawline.steps.prepare  # noqa: F401 (the command would import these late)
+    from flawline.cli import app
+
+    out = source.with_name("dataset")
+    return lambda: app(["prepare", str(source), "--out", str(out)], standalone_mode=False)
 
 
-def time_peer(copy):
+def load_peer(source):
     import imagehash
+    from PIL import Image
     from ultralytics.data import YOLODataset
 
-    started = time.perf_counter()
-    scanned = YOLODataset(str(copy / "images"), data={"names": dict(enumerate("abc"))})
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        list(pool.map(lambda file: imagehash.phash(Image.open(file)), scanned.im_files))
-    return time.perf_counter() - started
+    def scan_and_hash():
+        names = {number: str(number) for number in range(_MOST_CLASSES)}
+        scanned = YOLODataset(str(source / "images"), data={"names": names})
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            list(pool.map(lambda file: imagehash.phash(Image.open(file)), scanned.im_files))
+
+    return scan_and_hash
 
 
-def main(source, count=0):
-    if count:
-        generate(Path(source), int(count))
+SIDES = {"flawline": load_flawline, "peer": load_peer}
+
+
+def run_side(side, source):
+    """Do one side's work in this process, and print what it took."""
+    work = SIDES[side](source)
+    started, started_cpu = time.perf_counter(), time.process_time()
+    work()
+    figures = {
+        "work s": time.perf_counter() - started,
+        "work CPU s": time.process_time() - started_cpu,
+        "whole CPU s": time.process_time(),
+        "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    }
+    print(json.dumps(figures))
+
+
+def measure(side, source):
     with TemporaryDirectory() as scratch:
-        ours = time_flawline(source, Path(scratch, "dataset"))
-        peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-        # A copy, because the scan writes caches into the folder.
-        theirs = time_peer(shutil.copytree(source, Path(scratch, "copy")))
-    print(f"flawline {ours:.1f} s, {peak_mb:.0f} MB; peer {theirs:.1f} s; {theirs / ours:.2f}×")
+        # A copy, because the peer writes caches into the folder.
+        copy = shutil.copytree(source, Path(scratch, "source"))
+        command = [sys.executable, __file__, copy, "--side", side]
+        started = time.perf_counter()
+        said = subprocess.run(command, cwd=scratch, stdout=subprocess.PIPE, check=True).stdout
+        return {"whole s": time.perf_counter() - started} | json.loads(said.splitlines()[-1])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("source", type=Path)
+    parser.add_argument("--generate", type=int, nargs=3, metavar=("COUNT", "WIDTH", "HEIGHT"))
+    parser.add_argument("--side", choices=SIDES, help="run only this side, on the folder itself")
+    args = parser.parse_args()
+    if args.generate:
+        generate(args.source, *args.generate)
+    if args.side:
+        run_side(args.side, args.source)
+        return
+    ours, theirs = (measure(side, args.source) for side in SIDES)
+    print(f"{'':12}{'flawline':>10}{'peer':>10}{'ratio':>8}")
+    for name in ours:
+        print(f"{name:12}{ours[name]:10.1f}{theirs[name]:10.1f}{theirs[name] / ours[name]:7.2f}×")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -17,9 +17,11 @@ from data.plates import (
 )
 from PIL import Image
 
-from flawline.core.dataset import dataset_hash
-from flawline.core.images import read_image
+from flawline.core.dataset import dataset_hash, read_split
+from flawline.core.images import decode_image, read_image, to_grey
+from flawline.core.params import TrainParams
 from flawline.data.findings import Kind
+from flawline.data.input_size import choose_input
 
 
 def contents(folder):
@@ -115,6 +117,43 @@ def test_boxes_lie_on_the_picture_as_displayed(root, plates):
     assert prepared.holds(plates)
     frame = read_image(prepared.folder / prepared.images["images/plate_0.jpg"].file_name)
     assert cv2.absdiff(frame, plates[0].frame).mean() < 2
+
+
+def test_a_colour_picture_counts_wherever_it_comes(root, plates):
+    for plate in plates:
+        plate.name, plate.frame = f"{plate.stem}.jpg", cv2.merge([plate.frame] * 3)
+    for coloured in (None, plates[-1], plates[0]):
+        if coloured:
+            coloured.frame[:16, :16] = (0, 0, 255)
+        write_yolo(root, plates)
+        prepared = Prepared(root)
+        assert prepared.holds(plates)
+        assert prepared.audit.info.colour is bool(coloured)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"subsampling": 0}])
+def test_a_jpeg_has_the_same_pixels_whatever_follows_its_end(tmp_path, mode, options):
+    colour = cv2.merge([surface(seed, (75, 51)) for seed in range(3)])
+    Image.fromarray(colour).convert(mode).save(file := tmp_path / "a.jpg", **options)
+    frame = read_image(file)
+    assert np.array_equal(frame, decode_image(file.read_bytes() + bytes(8)))
+    assert cv2.absdiff(read_image(file, grey=True), to_grey(frame)).max() <= 1
+
+
+def test_box_sizes_are_given_at_the_input_that_training_would_choose(root):
+    plates = make_plates(size_wh=(640, 320))
+    for plate in plates:
+        plate.boxes = [("pit", 0, 0, 60, 40), ("stain", 100, 100, 200, 200)]
+    plates[0].boxes.append(("scratch", 300, 0, 306, 300))
+    write_voc(root, plates)
+    prepared = Prepared(root)
+    audit = prepared.audit
+    assert audit.input == choose_input(read_split(prepared.folder, "train"), TrainParams())
+    assert (audit.input.width, audit.input.height) == (320, 160)
+    pit, scratch = audit.box_sizes["pit"], audit.box_sizes["scratch"]
+    assert (pit.median_px, pit.median_at_input_px, pit.small_at_input) == (40, 20, 0)
+    assert (scratch.smallest_at_input_px, scratch.small_at_input) == (3, 1)
 
 
 def test_a_damaged_image_is_left_out(root, plates):

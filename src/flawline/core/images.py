@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base
 
 from flawline.core.errors import ImageError
 
@@ -22,10 +23,16 @@ IMAGE_SUFFIXES = frozenset(
 )
 MAX_PIXELS = 150_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+_JPEG_END = b"\xff\xd9"
 
 
 def visible_files(folder: Path) -> Iterator[Path]:
     """Yield the files below a folder in a fixed order, without what desktops leave behind."""
+    return (folder / name for name in visible_names(folder))
+
+
+def visible_names(folder: Path) -> Iterator[str]:
+    """Yield the same files as paths below the folder, with `/`."""
     visited = set()
     for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
         # Linked folders are followed, but each only once, or a loop would never end.
@@ -34,25 +41,38 @@ def visible_files(folder: Path) -> Iterator[Path]:
             continue
         visited.add(real)
         folders[:] = sorted(f for f in folders if not f.startswith(".") and f != "__MACOSX")
-        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+        above = "".join(f"{step}/" for step in Path(parent).relative_to(folder).parts)
+        yield from (above + name for name in sorted(files) if not name.startswith("."))
 
 
 def _raise(error: OSError) -> None:
     raise error
 
 
-def read_image(path: Path) -> Frame:
-    """Return the picture as displayed (EXIF turn applied), at its own depth, without alpha."""
+def read_image(path: Path, *, grey: bool = False) -> Frame:
+    """Return the picture as displayed (EXIF turn applied), at its own depth, without alpha.
+
+    With `grey`, colour is dropped, which saves a third of the work for a JPEG.
+    """
     try:
-        return decode_image(path.read_bytes())
+        return decode_image(path.read_bytes(), grey=grey)
     except OSError as error:
         raise ImageError(f"{path}: {error.strerror}") from error
     except ImageError as error:
         raise ImageError(f"{path}: {error}") from error
 
 
-def decode_image(content: bytes) -> Frame:
+def decode_image(content: bytes, *, grey: bool = False) -> Frame:
     """Decode a file's bytes as `read_image` does."""
+    frame = _decode(content, grey)
+    return to_grey(frame) if grey else frame
+
+
+def to_grey(frame: Frame) -> Frame:
+    return cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) if frame.ndim == 3 else frame
+
+
+def _decode(content: bytes, skip_colour: bool) -> Frame:
     # Pillow, because it raises on a file cut short, where OpenCV fills the rest with grey.
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -60,6 +80,8 @@ def decode_image(content: bytes) -> Frame:
         if picture.width * picture.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         deep_colour = picture.mode in ("RGB", "RGBA") and ";16" in str(picture.tile)
+        if (frame := _decode_plain_jpeg(picture, content, skip_colour)) is not None:
+            return frame
         ImageOps.exif_transpose(picture, in_place=True)
     except Image.DecompressionBombError as error:
         raise ImageError(f"larger than the limit of {MAX_PIXELS:,} pixels") from error
@@ -76,9 +98,18 @@ def decode_image(content: bytes) -> Frame:
     if picture.mode.startswith("I"):
         return np.asarray(picture).clip(0, 65535).astype(np.uint16)
     if picture.mode in ("1", "L", "LA"):
-        return np.asarray(picture.convert("L"))
+        return np.asarray(picture if picture.mode == "L" else picture.convert("L"))
     rgb = picture if picture.mode == "RGB" else picture.convert("RGBA").convert("RGB")
     return cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)
+
+
+def _decode_plain_jpeg(picture: Image.Image, content: bytes, skip_colour: bool) -> Frame | None:
+    """Decode a whole and upright JPEG with OpenCV, which gives the same pixels in half the time."""
+    whole = picture.format == "JPEG" and content.endswith(_JPEG_END)
+    if not whole or picture.mode == "CMYK" or picture.getexif().get(Base.Orientation, 1) != 1:
+        return None
+    mode = cv2.IMREAD_GRAYSCALE if skip_colour or picture.mode == "L" else cv2.IMREAD_COLOR
+    return cv2.imdecode(np.frombuffer(content, np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
 
 
 def to_8_bits(frame: Frame, white_level: int | None) -> Frame:

@@ -8,14 +8,16 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from flawline.core.dataset import SPLITS, DatasetInfo, SplitName
+from flawline.core.dataset import SPLITS, DatasetInfo, Split, SplitName
 from flawline.core.images import read_image
+from flawline.core.params import TrainParams
 from flawline.core.records import Record
 from flawline.data.examples import Example
 from flawline.data.findings import Finding, Findings, Kind
+from flawline.data.input_size import choose_input
 from flawline.reports.page import write_report
+from flawline.runtime.letterbox import Letterbox
 
-INPUT_SIZES_PX = (320, 640, 1280)
 SMALL_PX = 4
 """A box thinner than this at the model's input is hard to find."""
 _SAMPLES = 24
@@ -38,15 +40,19 @@ class BoxSizes(BaseModel):
 
     smallest_px: float
     median_px: float
-    small_at_input: dict[int, float]
-    """The share under `SMALL_PX` once a frame's longer side is scaled to each input size."""
+    smallest_at_input_px: float
+    median_at_input_px: float
+    small_at_input: float
+    """The share under `SMALL_PX`."""
 
 
 class Audit(Record):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     info: DatasetInfo
     classes: list[str]
     splits: dict[SplitName, SplitCounts]
+    input: Letterbox
+    """The model's input, as `train.imgsz: auto` chooses it."""
     box_sizes: dict[str, BoxSizes]
     findings: list[Finding]
 
@@ -75,11 +81,12 @@ class Audit(Record):
 
 def make_audit(
     examples: Sequence[Example],
-    classes: list[str],
-    info: DatasetInfo,
+    train: Split,
     given: Collection[SplitName | None],
     findings: Findings,
 ) -> Audit:
+    classes, info = train.classes, train.info
+    model_input = choose_input(train, TrainParams())
     defects = set(classes) - set(info.good_classes)
     splits = {
         name: _count([e for e in examples if e.split == name], classes, defects, name in given)
@@ -100,7 +107,8 @@ def make_audit(
         info=info,
         classes=classes,
         splits=splits,
-        box_sizes=_box_sizes(examples, classes),
+        input=model_input,
+        box_sizes=_box_sizes(examples, classes, model_input),
         findings=sorted(dict.fromkeys(findings.noted), key=lambda f: list(Kind).index(f.kind)),
     )
 
@@ -110,7 +118,7 @@ def write_audit(dataset: Path, audit: Audit, examples: Sequence[Example]) -> Non
         return read_image(dataset / example.picture.file_name)
 
     audit.write(dataset / "audit.json")
-    values = {"input_sizes": INPUT_SIZES_PX, "small_px": SMALL_PX, "frame_of": frame_of}
+    values = {"small_px": SMALL_PX, "frame_of": frame_of}
     write_report(dataset, "audit", audit=audit, samples=_samples(examples), **values)
 
 
@@ -139,21 +147,26 @@ def _note_gaps(splits: dict[SplitName, SplitCounts], findings: Findings) -> None
             findings.note(Kind.SPLIT_WEAK, ".", f"{name} has no box of {', '.join(missing)}")
 
 
-def _box_sizes(examples: Sequence[Example], classes: list[str]) -> dict[str, BoxSizes]:
+def _box_sizes(
+    examples: Sequence[Example], classes: list[str], model_input: Letterbox
+) -> dict[str, BoxSizes]:
     sides = defaultdict(list)
     for example in examples:
+        width, height = example.picture.size_wh
+        fit = min(model_input.width / width, model_input.height / height)
+        zoom = model_input.tiling.zoom if model_input.tiling else fit
         for label, x1, y1, x2, y2 in example.boxes:
-            sides[label].append((min(x2 - x1, y2 - y1), max(example.picture.size_wh)))
+            side = min(x2 - x1, y2 - y1)
+            sides[label].append((side, side * zoom))
     sizes = {}
     for name in classes:
-        box_px, frame_px = np.array(sides[name]).T
+        box_px, at_input_px = np.array(sides[name]).T
         sizes[name] = BoxSizes(
             smallest_px=round(box_px.min(), 1),
             median_px=round(np.median(box_px), 1),
-            small_at_input={
-                size: round(np.mean(box_px * size / frame_px < SMALL_PX), 4)
-                for size in INPUT_SIZES_PX
-            },
+            smallest_at_input_px=round(at_input_px.min(), 1),
+            median_at_input_px=round(np.median(at_input_px), 1),
+            small_at_input=round(np.mean(at_input_px < SMALL_PX), 4),
         )
     return sizes
 

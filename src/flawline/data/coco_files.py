@@ -11,19 +11,21 @@ from flawline.core.dataset import (
     CocoImage,
     DatasetInfo,
     Split,
+    SplitName,
 )
 from flawline.data.examples import Example
 
 
 def write_splits(
     dataset: Path, examples: Sequence[Example], classes: Sequence[str], info: DatasetInfo
-) -> None:
+) -> dict[SplitName, Split]:
+    splits = {}
     category_ids = {name: number for number, name in enumerate(classes, 1)}
     categories = [CocoCategory(id=number, name=name) for name, number in category_ids.items()]
     image_ids, annotation_ids = count(1), count(1)
     # Test is numbered first, so that its file stays the same while only train grows.
     for name in reversed(SPLITS):
-        split = Split(info=info, images=[], annotations=[], categories=categories)
+        split = splits[name] = Split(info=info, images=[], annotations=[], categories=categories)
         for example in (example for example in examples if example.split == name):
             split.images.append(image := _image(next(image_ids), example))
             for label, x1, y1, x2, y2 in example.boxes:
@@ -37,6 +39,7 @@ def write_splits(
                 )
                 split.annotations.append(annotation)
         split.write(dataset / f"{name}.json")
+    return splits
 
 
 def _image(image_id: int, example: Example) -> CocoImage:

@@ -13,7 +13,7 @@ from flawline.data.formats import account_for_the_rest, read_labels
 from flawline.data.given_split import given_split
 from flawline.data.labels import Box
 from flawline.data.mending import settle_boxes
-from flawline.data.pictures import Picture, store
+from flawline.data.pictures import Picture, is_in_colour, store
 from flawline.data.source import Source
 from flawline.data.threads import map_on_threads
 
@@ -72,9 +72,11 @@ def _prefixes(roots: Sequence[Path]) -> list[str]:
 
 
 def _load(source: Source, splits: dict[str, SplitName], dataset: Path) -> Iterator[Example]:
+    in_colour = any(is_in_colour(source.root / image) for image in source.images[:1])
+
     def look(image: str) -> Picture | str:
         try:
-            return store(source.root / image, source.shown(image), dataset)
+            return store(source.root / image, source.shown(image), dataset, in_colour)
         except ImageError as error:
             return str(error)
 

@@ -15,8 +15,9 @@ class ImageIndex:
         self._by_place: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for image in images:
             *folders, name = paths.steps(image)
-            for last in (name, paths.stem(name)):
-                self._by_place[*paths.place(image), last].append(image)
+            place = paths.place(image)
+            for last in (name, paths.stem(image)):
+                self._by_place[*place, last].append(image)
                 for start in range(len(folders) + 1):
                     self._by_tail[*folders[start:], last].append(image)
 

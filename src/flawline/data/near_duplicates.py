@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from flawline.core.images import read_image
+from flawline.data.disjoint_sets import DisjointSets
 from flawline.data.likeness import same_picture, same_surface
 from flawline.data.neighbours import nearest
 from flawline.data.pictures import Picture
@@ -30,7 +30,7 @@ class _Candidate(NamedTuple):
     distance: float
 
 
-def join_near_duplicates(parts: DisjointSet, pictures: Sequence[Picture], dataset: Path) -> None:
+def join_near_duplicates(parts: DisjointSets, pictures: Sequence[Picture], dataset: Path) -> None:
     """Merge, in `parts`, the indices of the pictures that show the same part."""
     looks = np.array([np.frombuffer(picture.fingerprint.look, np.uint8) for picture in pictures])
     neighbours, distances = nearest(looks, _STRANGER_RANK)
@@ -39,9 +39,10 @@ def join_near_duplicates(parts: DisjointSet, pictures: Sequence[Picture], datase
         relative = distances[:, rank] / (distances[:, -1] + 1)
         candidates = {}
         for one in np.flatnonzero(relative <= _CANDIDATE_DISTANCE).tolist():
-            other, stranger = neighbours[one, [rank, -1]].tolist()
-            hopeful = rank < _FIRST_CANDIDATES or parts.subset_size(one) > 1
-            if hopeful and (other, one) not in tried and not parts.connected(one, other):
+            if rank >= _FIRST_CANDIDATES and parts.size_of(one) == 1:
+                continue
+            other, stranger = int(neighbours[one, rank]), int(neighbours[one, -1])
+            if (other, one) not in tried and not parts.connected(one, other):
                 tried.add((one, other))
                 candidates[one, other] = _Candidate(
                     pictures[one], pictures[other], pictures[stranger], relative[one]
@@ -63,5 +64,5 @@ def _same_part(candidate: _Candidate, dataset: Path) -> bool:
     may_be_copy = distance <= _COPY_DISTANCE
     if not shift and not may_be_copy:
         return False
-    a, b = (read_image(dataset / picture.file_name) for picture in (one, other))
+    a, b = (read_image(dataset / picture.file_name, grey=True) for picture in (one, other))
     return bool(shift and same_surface(a, b, shift)) or (may_be_copy and same_picture(a, b))

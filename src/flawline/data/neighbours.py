@@ -26,13 +26,24 @@ def nearest(codes: NDArray[np.uint8], count: int) -> tuple[Ints, Ints]:
     best = np.full((total, count), none)
     for _ in range(1 if total <= _LEAF else _TREES):
         for leaf in _leaves(codes, np.arange(total), rng):
-            signs = np.unpackbits(codes[leaf], axis=1).astype(np.float32) * 2 - 1
-            keys = ((signs.shape[1] - signs @ signs.T) / 2).astype(np.int64) * total + leaf
-            np.fill_diagonal(keys, none)
-            keys = np.sort(np.hstack([best[leaf], np.partition(keys, count)[:, :count]]))
+            others, distances = _nearest_of_all(codes[leaf], count)
+            keys = np.sort(np.hstack([best[leaf], distances * total + leaf[others]]))
             keys[:, 1:][keys[:, 1:] == keys[:, :-1]] = none  # also found in an earlier tree
             best[leaf] = np.sort(keys)[:, :count]
     return best % total, best // total
+
+
+def _nearest_of_all(codes: NDArray[np.uint8], count: int) -> tuple[Ints, Ints]:
+    """Compare all pairs, with keys small enough for float32 to hold exactly."""
+    size = len(codes)
+    signs = np.unpackbits(codes, axis=1).astype(np.float32) * 2 - 1
+    keys = signs @ signs.T
+    keys *= -size / 2
+    keys += np.arange(size, dtype=np.float32) + signs.shape[1] * size / 2
+    np.fill_diagonal(keys, np.inf)
+    keys.partition(count)
+    distances, others = np.divmod(keys[:, :count].astype(np.int64), size)
+    return others, distances
 
 
 def _leaves(codes: NDArray[np.uint8], rows: Ints, rng: np.random.Generator) -> Iterator[Ints]:

@@ -37,6 +37,10 @@ def suffix(path: str) -> str:
     return posixpath.splitext(path)[1].lower()
 
 
+def is_jpeg(path: str) -> bool:
+    return suffix(path) in (".jpg", ".jpeg")
+
+
 def place(path: str) -> tuple[str, ...]:
     """Return a file's folders less the role folders: the same for an image and its label."""
     return tuple(folder for folder in steps(path)[:-1] if folder not in ROLE_FOLDERS)

@@ -26,18 +26,30 @@ class Picture:
     hash: str
     size_wh: tuple[int, int]
     colour: bool
+    """True if it, or the first picture of its source, has real colour."""
     fingerprint: Fingerprint
     deep_peak: int | None
     """The brightest value of a picture with more than 8 bits."""
 
 
-def store(file: Path, shown: str, dataset: Path) -> Picture:
-    """Check and copy an image that is known to the user as `shown`. Raises `ImageError`."""
+def is_in_colour(file: Path) -> bool:
+    try:
+        return _has_colour(read_image(file))
+    except ImageError:
+        return False
+
+
+def store(file: Path, shown: str, dataset: Path, in_colour: bool) -> Picture:
+    """Check and copy an image that is known to the user as `shown`. Raises `ImageError`.
+
+    Once its source is known to be `in_colour`, a JPEG's colours need not be decoded.
+    """
     try:
         content = file.read_bytes()
     except OSError as error:
         raise ImageError(str(error.strerror)) from error
-    frame = decode_image(content)
+    # Other formats save nothing by it, and a deep picture's peak needs every channel.
+    frame = decode_image(content, grey=in_colour and paths.is_jpeg(shown))
     # A name that is safe on any system, and the same whatever else the dataset holds.
     readable = re.sub(r"[^a-z0-9]+", "-", paths.stem(shown))[-40:].strip("-") or "image"
     file_name = f"{IMAGES_FOLDER}/{readable}-{short_hash(shown.encode())}{paths.suffix(shown)}"
@@ -46,7 +58,7 @@ def store(file: Path, shown: str, dataset: Path) -> Picture:
         file_name,
         short_hash(content),
         (frame.shape[1], frame.shape[0]),
-        _has_colour(frame),
+        in_colour or _has_colour(frame),
         Fingerprint.of(frame),
         None if frame.dtype == np.uint8 else int(frame.max()),
     )

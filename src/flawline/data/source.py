@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from flawline.core.errors import FlawlineError
-from flawline.core.images import IMAGE_SUFFIXES, visible_files
+from flawline.core.images import IMAGE_SUFFIXES, visible_names
 from flawline.core.yaml_file import read_yaml
 from flawline.data import paths
 from flawline.data.findings import Findings, Kind, LabelError
@@ -23,8 +23,8 @@ class Source:
         self.root = root
         self.findings = findings
         self.prefix = prefix
-        files = _list_files(root)
-        self.images = [file for file in files if paths.suffix(file) in IMAGE_SUFFIXES]
+        suffixes = {file: paths.suffix(file) for file in _list_files(root)}
+        self.images = [file for file, suffix in suffixes.items() if suffix in IMAGE_SUFFIXES]
         if not self.images:
             raise FlawlineError(f"{root}: no images here ({', '.join(sorted(IMAGE_SUFFIXES))})")
         self.sheets: dict[str, list[Sheet]] = defaultdict(list)
@@ -32,7 +32,9 @@ class Source:
         self.orphans: list[str] = []
         """Label files that are named after no image in their place."""
         self.class_order: list[str] = []
-        self._unclaimed = dict.fromkeys(f for f in files if paths.suffix(f) not in IMAGE_SUFFIXES)
+        self._unclaimed = {
+            f: suffix for f, suffix in suffixes.items() if suffix not in IMAGE_SUFFIXES
+        }
 
     @cached_property
     def index(self) -> ImageIndex:
@@ -55,7 +57,7 @@ class Source:
         return found
 
     def unclaimed(self, *suffixes: str) -> list[str]:
-        return [file for file in self._unclaimed if paths.suffix(file) in suffixes]
+        return [file for file, suffix in self._unclaimed.items() if suffix in suffixes]
 
     def claim(self, file: str) -> None:
         """Mark a file as understood, so that no later reader tries it."""
@@ -108,6 +110,6 @@ class Source:
 
 def _list_files(root: Path) -> list[str]:
     try:
-        return [file.relative_to(root).as_posix() for file in visible_files(root)]
+        return list(visible_names(root))
     except OSError as error:
         raise FlawlineError(f"{error.filename}: {error.strerror}") from error

@@ -49,8 +49,8 @@ def prepare(sources: Sequence[Path], out: Path, params: DataParams) -> Audit:
             white_level=_reduce_deep_pictures(examples, dataset),
             good_classes=[name for name in classes if name not in defects],
         )
-        write_splits(dataset, examples, classes, info)
-        audit = make_audit(examples, classes, info, given, findings)
+        splits = write_splits(dataset, examples, classes, info)
+        audit = make_audit(examples, splits["train"], given, findings)
         write_audit(dataset, audit, examples)
     return audit
 

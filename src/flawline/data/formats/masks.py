@@ -8,7 +8,6 @@ from posixpath import dirname, splitext
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from flawline.core.errors import ImageError
 from flawline.core.images import Frame, read_image
@@ -32,7 +31,7 @@ def set_aside(source: Source) -> list[Sheet]:
     candidates = [
         image
         for image in source.images
-        if image in named or (namesakes[splitext(image)[0]] > 1 and not _is_lossy(image))
+        if image in named or (namesakes[splitext(image)[0]] > 1 and not paths.is_jpeg(image))
     ]
     traced = map_on_threads(lambda file: _trace(source.root, file), candidates, "masks")
     masks = {mask.file: mask for mask in traced if mask}
@@ -81,10 +80,6 @@ def _is_named_as_mask(file: str) -> bool:
     return bool(_ENDING.search(paths.stem(file)) or _FOLDERS.intersection(paths.steps(file)[:-1]))
 
 
-def _is_lossy(file: str) -> bool:
-    return paths.suffix(file) in (".jpg", ".jpeg")
-
-
 def _image_stem(mask: str) -> str:
     return _ENDING.sub("", paths.stem(mask))
 
@@ -103,20 +98,25 @@ def _trace(root: Path, file: str) -> Sheet | None:
     except ImageError:
         return None
     grey = frame.max(axis=2) if frame.ndim == 3 else frame
+    if not grey.any():
+        return Sheet(file, [], "pixels", (grey.shape[1], grey.shape[0]))
     counts = np.bincount(grey.ravel())
     counts = np.sort(counts[counts > 0])
     # A mask is a few flat values, perhaps with soft edges; a photograph has noise.
     if counts[-_FLAT_VALUES:].sum() < 0.85 * grey.size or (grey.min() and len(counts) > 1):
         return None
-    faintest = 128 if _is_lossy(file) else grey.max() / 2 if len(counts) > _FLAT_VALUES else 1
+    faintest = 128 if paths.is_jpeg(file) else grey.max() / 2 if len(counts) > _FLAT_VALUES else 1
     return Sheet(file, _patches(grey, faintest), "pixels", (grey.shape[1], grey.shape[0]))
 
 
 def _patches(grey: Frame, faintest: float) -> list[Box]:
     """Return a box around each patch. Fainter pixels hold a crack together, but add no size."""
-    _, patches = cv2.connectedComponents((grey >= faintest / 4).astype(np.uint8), connectivity=8)
-    patches[grey < faintest] = 0
-    return [
-        Box(_UNNAMED_CLASS, columns.start, rows.start, columns.stop, rows.stop)
-        for rows, columns in filter(None, ndimage.find_objects(patches))
-    ]
+    _, patches, stats, _ = cv2.connectedComponentsWithStats((grey >= faintest / 4).view(np.uint8))
+    boxes = []
+    for number, (left, top, width, height, _) in enumerate(stats[1:].tolist(), 1):
+        window = np.s_[top : top + height, left : left + width]
+        plain = (patches[window] == number) & (grey[window] >= faintest)
+        if plain.any():
+            x, y, w, h = cv2.boundingRect(plain.view(np.uint8))
+            boxes.append(Box(_UNNAMED_CLASS, left + x, top + y, left + x + w, top + y + h))
+    return boxes
