@@ -1,4 +1,4 @@
-"""Against a real S3 server: the storage's promises, and ten real stations through a roll-out."""
+"""Against a real S3 server: the storage's promises, and ten stations through a roll-out."""
 
 import json
 import signal
@@ -115,21 +115,20 @@ def test_a_cut_download_is_not_run_and_is_tried_again(tmp_path, s3, key, bundles
             until(lambda: s.status.model.version == 2)
 
 
-def start_station(stack, folder, url, key, outputs, env):
-    config = write_config(
-        folder,
-        name=folder.name,
-        release=url,
-        public_keys=[f"{key}.pub"],
-        source={"type": "replay", "path": "frames", "fps": 4},
-        outputs=outputs,
-        poll_s=1,
-        upload_s=3,
-        keep={"per_hour": 3},
-    )
+def settings_for(folder, url, key, outputs):
+    (folder / "frames").mkdir(parents=True)
     (folder / "frames/1.png").write_bytes(GOOD_PNG)
     (folder / "frames/2.png").write_bytes(BAD_PNG)
-    return stack.enter_context(process("station", config, cwd=folder, env=env))
+    return {
+        "name": folder.name,
+        "release": url,
+        "public_keys": [f"{key}.pub"],
+        "outputs": outputs,
+        "poll_s": 1,
+        "upload_s": 3,
+        "keep": {"per_hour": 3},
+        "source": {"type": "replay", "path": "frames", "fps": 4},
+    }
 
 
 def test_ten_stations_go_through_canary_release_outages_and_rollback_and_lose_no_frame(
@@ -143,17 +142,19 @@ def test_ten_stations_go_through_canary_release_outages_and_rollback_and_lose_no
     def versions():
         return {beat.station: beat.version for beat in find_heartbeats(url)}
 
-    def all_say(words):
-        return all(words in (tmp_path / name / "output.txt").read_text() for name in NAMES)
-
     with ExitStack() as stack:
         mosquitto = stack.enter_context(broker(tmp_path / "broker"))
         received = stack.enter_context(subscriber(mosquitto.port, "flawline/+/verdicts"))
         modbus, opcua = ({"type": kind, "port": free_port()} for kind in ("modbus", "opcua"))
-        outputs, plcs = [LOG, {"type": "mqtt", "port": mosquitto.port}], {"line-0": [modbus, opcua]}
-        children = [
-            start_station(stack, tmp_path / name, url, key, outputs + plcs.get(name, []), s3.env)
-            for name in NAMES
+        outputs = [LOG, {"type": "mqtt", "port": mosquitto.port}]
+        # One is the real command; the others share this process, which spares nine start-ups.
+        first, *others = (tmp_path / name for name in NAMES)
+        config = write_config(first, **settings_for(first, url, key, [*outputs, modbus, opcua]))
+        child = stack.enter_context(process("station", config, cwd=first, env=s3.env))
+        in_process = stack.enter_context(ExitStack())
+        stations = [
+            in_process.enter_context(running(folder, **settings_for(folder, url, key, outputs)))
+            for folder in others
         ]
         until(lambda: all(logged(tmp_path / name) for name in NAMES) and len(versions()) == 10, 1)
         plc = stack.enter_context(ModbusTcpClient("127.0.0.1", port=modbus["port"], timeout=60))
@@ -177,15 +178,16 @@ def test_ten_stations_go_through_canary_release_outages_and_rollback_and_lose_no
 
         s3.stop()
         mosquitto.stop()
-        until(lambda: all_say("update: s3://") and all_say("mqtt 127.0.0.1"), 1)
+        outages = {"update", "upload", f"mqtt 127.0.0.1:{mosquitto.port}"}
+        until(lambda: all(outages <= station.faults.now().keys() for station in stations))
         mosquitto.start()
         s3.start()
 
         flawline("rollback")
         all_run(1)
-        for child in children:
-            child.send_signal(signal.SIGTERM)
-        assert [child.wait() for child in children] == [0] * 10
+        child.send_signal(signal.SIGTERM)
+        in_process.close()
+        assert child.wait() == 0
         total = sum(len(logged(tmp_path / name)) for name in NAMES)
         until(lambda: len({(line["station"], line["sequence"]) for line in received}) == total)
 

@@ -4,8 +4,10 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 from builders import contents, free_port
 from station.rigs import BAD, BAD_PNG, GOOD, GOOD_PNG, logged, running, until
@@ -13,6 +15,7 @@ from station.rigs import BAD, BAD_PNG, GOOD, GOOD_PNG, logged, running, until
 from flawline.core.images import encode_image
 from flawline.station.sources import base
 from flawline.station.sources.genicam import missed_between
+from flawline.station.sources.gentl import to_frame
 
 WATCHED = {"type": "folder", "path": "frames", "watch": True, "patience_s": 120}
 
@@ -141,7 +144,7 @@ def test_a_lost_camera_is_reported_and_retried_and_its_password_kept(
     assert "hunter2" not in f"{fault} {logged(tmp_path)} {capfd.readouterr()}"
 
 
-def test_a_genicam_camera_is_set_up_and_read(tmp_path, frames, bundle, monkeypatch):
+def test_a_pylon_camera_is_set_up_and_read(tmp_path, frames, bundle, monkeypatch):
     pytest.importorskip("pypylon", reason="needs pypylon for its camera emulator")
     monkeypatch.setenv("PYLON_CAMEMU", "1")
     (frames / "1.png").write_bytes(GOOD_PNG)
@@ -159,6 +162,38 @@ def test_a_genicam_camera_is_set_up_and_read(tmp_path, frames, bundle, monkeypat
     for wrong, cause in [({"serial": "7"}, "set `serial`"), ({"features": {"Gian": 1}}, "Gian")]:
         with running(tmp_path, bundle=bundle, source=source | wrong) as station:
             until(lambda cause=cause: cause in station.faults.now()["source"])
+
+
+def test_a_gentl_camera_is_set_up_and_read(tmp_path, bundle, caplog):
+    genicam = pytest.importorskip("genicam", reason="needs harvesters for its camera simulator")
+    source = {"type": "genicam", "producer": Path(genicam.__file__).with_name("viky.cti")}
+    # At two frames a second, the camera is silent for longer than a fetch waits.
+    source |= {"serial": 0, "features": {"AcquisitionFrameRate": 2, "PixelFormat": "Mono8"}}
+    with running(tmp_path, bundle=bundle, source=source) as station:
+        until(lambda: station.status.frames >= 3)
+    assert [entry["source"] for entry in logged(tmp_path)[:3]] == [
+        f"camera 0#{n}" for n in range(3)
+    ]
+    assert all(entry["signals"]["exposure"] > 0 for entry in logged(tmp_path))
+    assert [record for record in caplog.messages if "lost" in record] == []
+
+
+@pytest.mark.parametrize(
+    ("pixel_format", "tile"),
+    [
+        ("BGR8", [[[10, 20, 30]]]),
+        ("RGB8Packed", [[[30, 20, 10]]]),
+        ("RGBa8", [[[30, 20, 10, 255]]]),
+        ("BayerRG8", [[[30], [20]], [[20], [10]]]),
+        ("BayerGR8", [[[20], [30]], [[10], [20]]]),
+        ("BayerGB8", [[[20], [10]], [[30], [20]]]),
+        ("BayerBG8", [[[10], [20]], [[20], [30]]]),
+    ],
+)
+def test_a_cameras_colours_come_out_as_bgr(pixel_format, tile):
+    pixels = np.tile(np.array(tile, np.uint8), (4, 6, 1))
+    frame = to_frame(pixels.ravel(), pixel_format, pixels.shape[1], pixels.shape[0])
+    assert (frame == [10, 20, 30]).all() and not np.shares_memory(frame, pixels)
 
 
 @pytest.mark.parametrize(

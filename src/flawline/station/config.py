@@ -69,6 +69,7 @@ class CameraConfig(Section):
 
 class GenicamConfig(Section):
     type: Literal["genicam"]
+    producer: Local | None = None
     transport: Literal["gige", "usb", "emulator"] = "gige"
     serial: Text | None = None
     features: dict[str, bool | int | float | str] = {}

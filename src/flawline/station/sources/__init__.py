@@ -6,7 +6,8 @@ from flawline.station import config
 from flawline.station.sources.base import Source
 from flawline.station.sources.camera import OpenCvCamera
 from flawline.station.sources.folder import FolderOnce, WatchedFolder
-from flawline.station.sources.genicam import GenicamCamera
+from flawline.station.sources.gentl import GenTlCamera
+from flawline.station.sources.pylon import PylonCamera
 from flawline.station.sources.recording import Replay, Video
 from flawline.station.status import Faults
 
@@ -22,4 +23,4 @@ def open_source(source: config.SourceConfig, state: Path, faults: Faults) -> Sou
         case config.CameraConfig():
             return OpenCvCamera(source, faults)
         case config.GenicamConfig():
-            return GenicamCamera(source, faults)
+            return (GenTlCamera if source.producer else PylonCamera)(source, faults)
