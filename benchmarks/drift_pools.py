@@ -1,4 +1,4 @@
-"""Pools of verdict lines for `drift.py`: each frame is made and judged once, then read from disk."""
+"""Pools of verdict lines for `drift.py`: each frame is judged once, then read from disk."""
 
 from functools import partial
 from pathlib import Path

@@ -54,7 +54,9 @@ def test_a_frame_depends_only_on_seed_and_index(small, tmp_path):
     assert all(pictures(tmp_path / "same" / "images" / split) for split in DAYS)
 
 
-@pytest.mark.parametrize("kinds", [["crack"], ["contamination"], ["crack", "contamination"]])
+@pytest.mark.parametrize(
+    "kinds", [["crack"], ["contamination"], ["chip"], ["crack", "contamination"]]
+)
 def test_boxes_enclose_visible_defects_tightly(kinds):
     line = TabletLine(seed=2)
     for index in range(10):
@@ -71,8 +73,24 @@ def test_boxes_enclose_visible_defects_tightly(kinds):
         assert not change.any()
 
 
-@pytest.mark.parametrize(("option", "value"), [("images", 0), ("seed", -1)])
+@pytest.mark.parametrize(("option", "value"), [("images", 0), ("seed", -1), ("start", -1)])
 def test_bad_options_are_refused(tmp_path, option, value):
     with pytest.raises(FlawlineError, match=f"--{option}"):
         sample(tmp_path / "out", **{option: value})
     assert not any(tmp_path.iterdir())
+
+
+def test_a_drifted_line_is_the_same_line_changed(tmp_path):
+    def made(drift, **options):
+        sample(tmp_path / drift, drift=drift, **{"images": 2, "start": 1} | options)
+        labels = sorted((tmp_path / drift / "labels").iterdir())
+        frames = [read_image(tmp_path / drift / "images" / f"{p.stem}.jpg") for p in labels]
+        return np.array(frames, float), np.vstack([np.loadtxt(p, ndmin=2) for p in labels])
+
+    frames, labels = made("none")
+    assert made("light")[0].mean() == pytest.approx(0.85 * frames.mean(), rel=0.01)
+    moved, moved_labels = made("shift")
+    assert np.abs(moved[:, 15:, 32:] - frames[:, :-15, :-32]).mean() < 3
+    assert (moved_labels - labels)[0] == pytest.approx([0, 32 / 632, 15 / 300, 0, 0], abs=1e-5)
+    assert 3 in made("new-defect", images=20)[1][:, 0]
+    assert read_yaml(tmp_path / "new-defect/data.yaml")["names"][3] == "chip"

@@ -35,7 +35,6 @@ class Strictness:
 @dataclass(frozen=True)
 class Change:
     size: float
-    limit: float
     everywhere: bool = True
     """False if it shows only in the highest or lowest frames."""
 
@@ -50,15 +49,19 @@ def level_change(
     if abs(size) > limit:
         columns = pd.Series(baseline), pd.Series(window)
         if LEVEL_TEST(*columns, ColumnType.Numerical, alpha).drifted:
-            return Change(size, limit)
+            return Change(size)
     limit = TAIL_TOLERANCE * least + WANDERS * wandering
+    baseline, window = np.sort(baseline), np.sort(window)
     for side in (1, -1):
-        before, now = side * baseline, side * window
-        near, far = np.quantile(before, [1 - TAIL, 1 - FAR_TAIL])
-        size = float(np.quantile(now, 1 - TAIL) - near)
+        before, now = side * baseline[::side], side * window[::side]
+        size, far = _below(now, TAIL) - _below(before, TAIL), _below(before, FAR_TAIL)
         if size > limit and _chance_of_rise(before > far, now > far) < alpha:
-            return Change(side * size, limit, everywhere=False)
+            return Change(side * size, everywhere=False)
     return None
+
+
+def _below(rising: Values, top_share: float) -> float:
+    return float(rising[-1 - int(top_share * len(rising))])
 
 
 def has_risen(baseline: Flags, window: Flags, least: float, strictness: Strictness) -> bool:

@@ -8,6 +8,7 @@ from flawline.core.params import MonitorParams
 from flawline.monitoring.changes import Strictness
 from flawline.monitoring.history import sample
 from flawline.monitoring.lines import Frames, Outcome, moment
+from flawline.monitoring.lots import frames_per_part
 from flawline.monitoring.picture import measured, picture_findings
 from flawline.monitoring.result import Finding, StationDrift, Stretch
 from flawline.monitoring.verdicts import rise_in, verdict_findings
@@ -16,6 +17,7 @@ ALPHA = 0.01
 """The chance of a false alarm for a station, were its frames independent and any change enough."""
 PICTURE_SHARE, VERDICTS_SHARE, UNJUDGED_SHARE = 0.35, 0.6, 0.05
 LEAST_UNJUDGED_RISE = 0.01
+LEAST_PARTS = 25
 
 
 @dataclass(frozen=True)
@@ -71,14 +73,15 @@ def judge(station: str, frames: Comparison, params: MonitorParams) -> StationDri
 
 def _findings(frames: Comparison, span: int, strictness: Strictness, least: int) -> list[Finding]:
     baseline, window = frames.baseline, frames.window[-span:]
-    findings = []
-    before, now = measured(baseline), measured(window)
-    if min(len(before), len(now)) >= least / 2:
-        findings += picture_findings(before, now, strictness.share(PICTURE_SHARE))
-    before, now = _judged(frames.bundle_baseline), _judged(frames.bundle_window[-span:])
-    if len(frames.bundle_baseline) >= least and min(len(before), len(now)) >= least / 2:
+    findings, step = [], 1
+    pair = measured(baseline), measured(window)
+    if min(map(len, pair)) >= least / 2:
+        step = max(frames_per_part(stretch["centre"]) for stretch in pair)
+        findings += picture_findings(*_thinned(pair, step), strictness.share(PICTURE_SHARE))
+    pair = _judged(frames.bundle_baseline), _judged(frames.bundle_window[-span:])
+    if len(frames.bundle_baseline) >= least and min(map(len, pair)) >= least / 2:
         is_explained = bool(findings)
-        for finding in verdict_findings(before, now, strictness.share(VERDICTS_SHARE)):
+        for finding in verdict_findings(*_thinned(pair, step), strictness.share(VERDICTS_SHARE)):
             finding.secondary |= is_explained
             findings.append(finding)
     if text := rise_in(
@@ -90,6 +93,18 @@ def _findings(frames: Comparison, span: int, strictness: Strictness, least: int)
     ):
         findings.insert(0, Finding(cause="camera", signal="unjudged", text=text))
     return findings
+
+
+def _thinned(pair: tuple[Frames, Frames], step: int) -> tuple[Frames, Frames]:
+    """Keep one frame of each part, since more of them are no more evidence."""
+
+    def thin(frames: Frames) -> Frames:
+        # In uneven steps, or the same exposure of every part might be picked.
+        gap = min(step, len(frames) // LEAST_PARTS)
+        picks = np.random.default_rng(0).integers(gap, gap + 3, len(frames)).cumsum()
+        return frames[::-1][picks[picks < len(frames)]][::-1] if gap > 1 else frames
+
+    return thin(pair[0]), thin(pair[1])
 
 
 def _judged(frames: Frames) -> Frames:

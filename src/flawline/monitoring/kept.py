@@ -40,7 +40,8 @@ class Shelf:
         self._is_local = not any(map(is_url, places))
         self._entries: dict[str, list[tuple[str, Storage, str]]] = {}
         for storage in map(_kept_storage, places):
-            for key in storage.keys():
+            keys = storage.keys()
+            for key in keys:
                 *folders, name = key.split("/")
                 if name.endswith(uploads.LINE_SUFFIX) and (
                     at := re.match(uploads.TIME_STAMP, name)

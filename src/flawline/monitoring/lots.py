@@ -14,6 +14,9 @@ Values = NDArray[np.float64]
 
 LEAST_BLOCK = 5
 CONFIDENCE = 0.999
+MOST_FRAMES_OF_A_PART = 16
+ALIKE, APART = 0.6, 0.85
+"""Shares of the squared distance between the places of unrelated parts."""
 
 
 class _Lots(NamedTuple):
@@ -34,6 +37,19 @@ def wander(baseline: Values, window: Values) -> Values:
     met = np.maximum(window.var(axis=0) - before.within, 0)
     unmet = np.maximum(before.between - 2 * met, before.between / now.number)
     return np.sqrt(before.between / before.number + unmet)
+
+
+def frames_per_part(places: Values) -> int:
+    """Return how many frames in a row show one part, from where in each of them the part lies."""
+    gaps = np.array(
+        [
+            ((places[lag:] - places[:-lag]) ** 2).mean(axis=0)
+            for lag in range(1, 2 * MOST_FRAMES_OF_A_PART)
+        ]
+    )
+    unrelated = gaps[MOST_FRAMES_OF_A_PART:].mean(axis=0)
+    lags = 1 + (gaps >= APART * unrelated).argmax(axis=0)
+    return min(int(lags.max(where=gaps[0] < ALIKE * unrelated, initial=1)), MOST_FRAMES_OF_A_PART)
 
 
 def _lots(values: Values, block: int) -> _Lots:

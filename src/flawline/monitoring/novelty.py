@@ -74,7 +74,10 @@ def separation(kinds: list[tuple[Values, Values]], passes: Values) -> tuple[floa
     ordinary = np.cov(passes.T) if len(passes) > 1 else 0
     explained = np.zeros(1 + SHUFFLES)
     for before, now in kinds:
-        before, now = (rng.permutation(side)[:MOST_COMPARED] for side in (before, now))
+        # A picture that was judged twice is no more evidence than once.
+        before, now = (
+            rng.permutation(np.unique(side, axis=0))[:MOST_COMPARED] for side in (before, now)
+        )
         both = np.vstack([before, now])
         whitened = Usual(both.mean(axis=0), np.cov(both.T) + ordinary).whiten(both)
         sides = np.repeat([1 / len(before), -1 / len(now)], [len(before), len(now)])

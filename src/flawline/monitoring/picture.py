@@ -43,7 +43,7 @@ def _more_or_less(tolerance: float, text: str, follows_product: bool = True) -> 
 
 
 def _moved(lower: str, higher: str) -> Signal:
-    texts = (f"the view has shifted: parts lie {{}} of the frame {way}" for way in (lower, higher))
+    texts = (f"the view is shifted {way} by {{}} of the frame" for way in (lower, higher))
     return Signal(0.02, *texts, is_ratio=False)
 
 
@@ -51,15 +51,15 @@ SIGNALS = {
     "bright level": _more_or_less(0.1, "bright areas show {} light"),
     "bright red": _more_or_less(0.06, "the colour of bright areas has {} red"),
     "bright blue": _more_or_less(0.06, "the colour of bright areas has {} blue"),
-    "sharpness across": _more_or_less(0.15, "focus or blur: edges are {} sharp across"),
-    "sharpness down": _more_or_less(0.15, "focus or blur: edges are {} sharp downwards"),
+    "sharpness across": _more_or_less(0.25, "edges are {} sharp across (focus or motion)"),
+    "sharpness down": _more_or_less(0.25, "edges are {} sharp downwards (focus or motion)"),
     "noise": _more_or_less(0.25, "there is {} noise and fine grain", follows_product=False),
-    "position across": _moved("further left", "further right"),
-    "position down": _moved("higher", "lower"),
+    "position across": _moved("left", "right"),
+    "position down": _moved("up", "down"),
     "part area": _more_or_less(0.2, "parts fill {} of the frame"),
     "dark level": _more_or_less(0.3, "dark areas show {} light"),
-    "dark red": _more_or_less(0.15, "the colour of dark areas has {} red"),
-    "dark blue": _more_or_less(0.15, "the colour of dark areas has {} blue"),
+    "dark red": _more_or_less(0.2, "the colour of dark areas has {} red"),
+    "dark blue": _more_or_less(0.2, "the colour of dark areas has {} blue"),
     "exposure": _more_or_less(0.25, "the whole frame shows {} light"),
     "contrast": _more_or_less(0.25, "there is {} contrast"),
 }

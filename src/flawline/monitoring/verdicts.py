@@ -10,18 +10,21 @@ from flawline.monitoring.novelty import embedding_width, features, separation, u
 from flawline.monitoring.result import Finding
 
 LEAST_DEFECT_RISE, LEAST_UNCONFIRMED_RISE, LEAST_UNFAMILIAR_RISE = 0.01, 0.02, 0.05
-LEAST_PASSES, LEAST_KNOWN, LEAST_NEW = 50, 2, 5
-BY_PRODUCT = 0.25
+LEAST_RISE_OF_A_NEW_KIND = 0.05
+LEAST_PASSES, LEAST_KNOWN, LEAST_NEW = 50, 1, 5
+BY_PRODUCT = 0.15
 """Known defects bring with them up to this many parts each that the model cannot place."""
 SEPARATION_ALONE, SEPARATION_IN_A_RISE = 0.25, 0.05
-ALPHA_IN_A_RISE = 0.01
-"""This test only names the cause of an alarm that has been raised, so it may be less strict."""
+ALPHA_IN_A_RISE = 0.02
+"""Once more defects have raised the alarm, the other tests only name its cause."""
+ENOUGH_EXAMPLES = 10
+MOSTLY = 0.7
 
 
 def verdict_findings(baseline: Frames, window: Frames, strictness: Strictness) -> list[Finding]:
     """Compare two stretches of frames that one bundle has judged."""
     more = _more_defects(baseline, window, strictness.share(0.5))
-    each = strictness.share(0.5 / 3)
+    each = Strictness(ALPHA_IN_A_RISE, strictness.tolerance) if more else strictness.share(0.5 / 3)
     before, now = (frames["outcome"] for frames in (baseline, window))
     rise = np.mean(now == Outcome.DEFECT) - np.mean(before == Outcome.DEFECT)
     allowance = BY_PRODUCT * max(float(rise), 0) / strictness.tolerance
@@ -34,10 +37,16 @@ def verdict_findings(baseline: Frames, window: Frames, strictness: Strictness) -
             each,
         ),
         "unfamiliar": _unfamiliar_passes(baseline, window, allowance, each),
-        "defect kinds": _other_defects(baseline, window, bool(more), each),
+        "defect kinds": (
+            _other_defects(baseline, window, bool(more), each)
+            if more or rise > LEAST_RISE_OF_A_NEW_KIND
+            else None
+        ),
     }
     findings = [Finding(cause="product", signal=k, text=text) for k, text in texts.items() if text]
     if more:
+        if np.sum(before == Outcome.DEFECT) < ENOUGH_EXAMPLES and not findings:
+            more += " (the baseline has few to compare them with, so look at some)"
         findings.append(
             Finding(cause="process", signal="defects", text=more, secondary=bool(findings))
         )
@@ -83,13 +92,15 @@ def _unfamiliar_passes(
 
 
 def _other_defects(
-    baseline: Frames, window: Frames, has_risen: bool, strictness: Strictness
+    baseline: Frames, window: Frames, in_a_rise: bool, strictness: Strictness
 ) -> str | None:
     """Tell a new kind of defect that the model takes for a known one."""
     width = embedding_width(baseline)
     usual, passes = (features(_passes(frames), width) for frames in (baseline, window))
-    # What has changed in the good parts too, as from lot to lot, says nothing of the defects.
-    common = passes.mean(axis=0) - usual.mean(axis=0) if len(passes) * len(usual) else 0
+    # What has changed in the good parts too, as from lot to lot, says nothing of the defects. But
+    # unless they far outnumber the defects, the error in their mean would pass for a difference.
+    is_sure = min(len(usual) / len(baseline), len(passes) / len(window)) > MOSTLY
+    common = passes.mean(axis=0) - usual.mean(axis=0) if is_sure else 0
     kinds = {}
     for kind in sorted(set(window["defect"]) - {""}):
         before, now = (
@@ -101,11 +112,7 @@ def _other_defects(
     if not kinds:
         return None
     apart, chance = separation(list(kinds.values()), usual)
-    least, alpha = (
-        (SEPARATION_IN_A_RISE, ALPHA_IN_A_RISE)
-        if has_risen
-        else (SEPARATION_ALONE * strictness.tolerance, strictness.alpha)
-    )
-    if apart > least and chance <= alpha:
+    least = SEPARATION_IN_A_RISE if in_a_rise else SEPARATION_ALONE * strictness.tolerance
+    if apart > least and chance < strictness.alpha:
         return f"what is rejected as {' or '.join(kinds)} looks unlike the baseline's"
     return None

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from flawline.core.params.section import Count, Positive, Section
 
-Frames = Annotated[Count, Field(ge=50, le=200_000)]
+Frames = Annotated[Count, Field(ge=80, le=200_000)]
 
 
 class MonitorParams(Section):
