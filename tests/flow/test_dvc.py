@@ -2,15 +2,14 @@
 
 import json
 import re
-import shutil
 import signal
 import subprocess
 import time
 from types import SimpleNamespace
 
 import pytest
-from builders import ON_PATH, contents, free_port, run, server
-from s3fs import S3FileSystem
+from builders import ON_PATH, contents, run
+from servers import s3_server
 
 SETTINGS = [
     "model.pretrained=false",
@@ -124,30 +123,16 @@ def test_stopping_leaves_no_half_written_output(flow, stop):
     assert list((flow.project / "stopped").iterdir()) == []
 
 
-@pytest.mark.skipif(not shutil.which("weed"), reason="needs SeaweedFS's `weed` as the S3 server")
 def test_a_clone_pulls_the_source_and_the_bundle_from_s3(flow, tmp_path):
-    keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret"}
-    ports = {
-        name: free_port()
-        for part in ("master", "volume", "filer", "s3")
-        for name in (f"{part}.port", f"{part}.port.grpc")
-    }
-    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
-    command = [
-        *("weed", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"),
-        *("-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-s3.port.iceberg=0"),
-        *(f"-{name}={port}" for name, port in ports.items()),
-    ]
-    with server(command, ports["s3.port"], tmp_path, keys):
-        bucket = S3FileSystem(key="test", secret="test-secret", endpoint_url=endpoint)
-        bucket.mkdir("plant")
-        run("dvc", "remote", "add", "--default", "plant", "s3://plant/dvc", cwd=flow.project)
-        run("dvc", "remote", "modify", "plant", "endpointurl", endpoint, cwd=flow.project)
+    with s3_server(tmp_path / "s3") as s3:
+        remote = f"s3://{s3.bucket}/dvc"
+        run("dvc", "remote", "add", "--default", "plant", remote, cwd=flow.project)
+        run("dvc", "remote", "modify", "plant", "endpointurl", s3.url, cwd=flow.project)
         run("git", "add", "dvc.lock", ".dvc/config", cwd=flow.project)
         author = ("-c", "user.name=test", "-c", "user.email=test@localhost")
         run("git", *author, "commit", "-m", "Share", cwd=flow.project)
-        run("dvc", "push", cwd=flow.project, env=keys)
+        run("dvc", "push", cwd=flow.project, env=s3.env)
         run("git", "clone", flow.project, "clone", cwd=tmp_path)
-        run("dvc", "pull", cwd=tmp_path / "clone", env=keys)
+        run("dvc", "pull", cwd=tmp_path / "clone", env=s3.env)
     assert contents(tmp_path / "clone/outputs/source/1") == flow.before
     assert contents(tmp_path / "clone/outputs/bundle") == contents(flow.project / "outputs/bundle")

@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, ndtr, stdtrit
 
-from flawline.evaluation.rates import CONFIDENCE, Flags
+from flawline.evaluation.rates import Flags
 from flawline.evaluation.resampling import ResampledMap
 
 RESAMPLES = 1000
+# A bootstrap's bound is itself an estimate. Cut at 5%, it let 6% of worse models through in
+# benchmarks/gate_errors.py, so it is cut further out to keep its promise of 95%.
+TAIL = 0.035
 # Resamples are scored in batches of about this many weights, which fit a processor's cache.
 WEIGHTS_AT_ONCE = 30_000
 
@@ -37,7 +40,7 @@ def map_gain(challenger: ResampledMap, champion: ResampledMap) -> Gain:
         weights = np.bincount(cells, minlength=drawn.size).reshape(drawn.shape).astype(float)
         gains.append(challenger(weights) - champion(weights))
     # Plain percentiles are too narrow with few groups, as a z-interval is beside Student's.
-    tail = ndtr(stdtrit(groups - 1, 1 - CONFIDENCE) * math.sqrt(groups / (groups - 1)))
+    tail = ndtr(stdtrit(groups - 1, TAIL) * math.sqrt(groups / (groups - 1)))
     lower, upper = np.nanquantile(np.concatenate(gains), [tail, 1 - tail]).tolist()
     return Gain(challenger.value - champion.value, lower, upper)
 

@@ -61,7 +61,8 @@ class ResampledMap:
         hits = np.zeros(len(predictions), bool)
         # Most detections lie on no true box; leaving them out saves most of the matching.
         near = _overlapping(found, true, len(truth.categories) + 1)
-        hits[near] = true_positives(truth, [predictions[index] for index in near])
+        if len(near):
+            hits[near] = true_positives(truth, [predictions[index] for index in near])
         ranks = np.lexsort((found.images, [-row["score"] for row in predictions]))
         true_groups, found_groups = (
             np.array([group_of[image] for image in boxes.images.tolist()], np.int64)

@@ -18,7 +18,7 @@ from mlflow.entities.model_registry import RegisteredModel
 from pydantic import ValidationError
 
 from flawline.core.errors import FlawlineError
-from flawline.registry.history import Move
+from flawline.registry.history import Move, Standing, succession
 from flawline.registry.store import TAKEN, Store, unless, unless_missing
 
 CHAMPION, CHALLENGER = "champion", "challenger"
@@ -55,6 +55,11 @@ class State:
         if expected != self.champion:
             moves.append(Move.by_hand(expected, self.champion))
         return moves
+
+    @property
+    def standing(self) -> Standing | None:
+        """How the champion came to be it."""
+        return None if self.champion is None else succession(self.history)[-1].standing
 
     @property
     def unfinished(self) -> Move | None:

@@ -95,8 +95,7 @@ class Registry:
         state = state or self.ledger.read()
         if state.champion is None:
             return None
-        standing = succession(state.history)[-1].standing
-        return self.require(state.champion).model_copy(update={"standing": standing})
+        return self.require(state.champion).model_copy(update={"standing": state.standing})
 
     def history(self) -> list[Move]:
         return self.ledger.read().history
@@ -176,7 +175,8 @@ class Registry:
         # Another machine may have registered the same bundle meanwhile. The first stays.
         first = self.holding(entry.bundle) or ours
         if first.version != ours.version:
-            client.delete_model_version(self.name, str(ours.version))
+            with unless_missing():
+                client.delete_model_version(self.name, str(ours.version))
         return first
 
     def _update(

@@ -6,7 +6,7 @@ from flawline.core.errors import FlawlineError
 from flawline.core.params import ReleaseParams
 from flawline.core.params.gate import Approval
 from flawline.core.progress import note
-from flawline.registry.history import Move, now
+from flawline.registry.history import Move
 from flawline.registry.ledger import State
 from flawline.registry.store import mlflow_faults
 from flawline.registry.versions import Registry, Version
@@ -39,8 +39,7 @@ def promote(
         candidate = _latest(registry) if number is None else registry.require(number)
         if candidate is None:
             return "Nothing to promote: no version is registered."
-        champion = registry.champion(state)
-        if champion and champion.version == candidate.version and champion.standing != "by hand":
+        if state.champion == candidate.version and state.standing != "by hand":
             return f"Version {candidate.version} is the champion already."
         objection = _objection(candidate, registry.rival_of(candidate.bundle, state))
         if number is None:
@@ -95,10 +94,9 @@ def rollback_and_release(
     if params.to is None:
         return rollback(registry, reason)
     state = registry.ledger.read()
-    if _ends_in_rollback(state) and not state.unfinished:
-        started = now()
+    if _ends_in_rollback(state) and not state.unfinished and state.standing != "by hand":
         released = _release(registry, params)
-        if released.channel and released.channel.time >= started:
+        if released.changed:
             return (
                 f"The earlier rollback to version {state.champion} had not reached the stations,"
                 f" so this one goes no further back.\n{released}"
@@ -107,15 +105,19 @@ def rollback_and_release(
 
 
 def _release(registry: Registry, params: ReleaseParams) -> Released:
-    champion = registry.ledger.read().champion
+    state = registry.ledger.read()
     try:
         with mlflow_faults():
             return release(registry, params)
     except (FlawlineError, OSError) as error:
+        remedy = (
+            "Another `flawline rollback` goes back past it"
+            if state.standing == "by hand"
+            else "Mend that, and run `flawline rollback` again: it tells them, and goes no further"
+        )
         raise FlawlineError(
-            f"the registry is rolled back to version {champion}, but THE STATIONS HAVE NOT BEEN"
-            f" TOLD: {error}. Mend that, and run `flawline rollback` again: it will tell them,"
-            " and go no further back"
+            f"the registry is rolled back to version {state.champion}, but THE STATIONS HAVE NOT"
+            f" BEEN TOLD: {error}. {remedy}"
         ) from error
 
 

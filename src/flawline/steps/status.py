@@ -53,10 +53,9 @@ class Status(BaseModel):
 
 def status(registry: Registry) -> Status:
     state = registry.ledger.read()
-    champion = registry.champion(state)
     return Status(
         champion=state.champion,
-        standing=champion.standing if champion else None,
+        standing=state.standing,
         challenger=state.challenger,
         versions=registry.versions(),
         history=state.history,

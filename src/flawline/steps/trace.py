@@ -58,7 +58,6 @@ def trace(registry: Registry, subject: str) -> Trace:
     state = registry.ledger.read()
     aliases = {"champion": state.champion, "challenger": state.challenger}
     version = _identify(registry, subject.lstrip("\ufeff").strip(), aliases)
-    champion = registry.champion(state) if version.version == state.champion else None
     manifest, run = registry.fetch_bundle(version).manifest, None
     with unless_missing():
         run = registry.store.client.get_run(manifest.lineage.run_id).data
@@ -67,7 +66,7 @@ def trace(registry: Registry, subject: str) -> Trace:
         version=version.version,
         bundle=manifest.id,
         model=manifest.model,
-        standing=champion.standing if champion else None,
+        standing=state.standing if version.version == state.champion else None,
         run_id=manifest.lineage.run_id,
         params=run.params if run else None,
         data_hash=manifest.lineage.data_hash,
