@@ -31,6 +31,20 @@ def fetch(
 
 
 @component
+def fetch_params(
+    repository: str, revision: str, params_file: str, settings: list[str], plan: Output[Artifact]
+) -> None:
+    """Gets a revision's params alone, for tasks that must not wait for the data."""
+    from pathlib import Path
+
+    from flawline.steps.fetch import Order, fetch_params
+    from flawline.steps.task import plain_faults
+
+    with plain_faults():
+        fetch_params(Order(repository, revision, params_file, settings), Path(plan.path))
+
+
+@component
 def prepare(
     plan: Input[Artifact], source: Input[Dataset], dataset: Output[Dataset], report: Output[HTML]
 ) -> None:

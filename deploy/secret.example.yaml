@@ -13,6 +13,8 @@ stringData:
   # A token that may read the project's repository.
   GIT_USERNAME: CHANGE-ME
   GIT_PASSWORD: CHANGE-ME
+  # Where the monitor posts its results.
+  FLAWLINE_WEBHOOK: https://chat.plant.example/hooks/CHANGE-ME
   # The content of the private key that `flawline keygen` wrote.
   FLAWLINE_RELEASE_KEY: |
     CHANGE-ME

@@ -1,100 +1,109 @@
 """The pipelines. Each reads its params from the revision that it fetches."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from kfp import dsl
-from kfp.dsl import PipelineTask
 
-from components import data, model, registry
+from components import data, line, model, registry
 from flawline.core.params import KubeflowParams
-from flawline.evaluation.studies import variants
+from flawline.evaluation.studies import Variant, variants
 from pipelines.pods import Pods
 
 
 @dataclass(frozen=True)
-class Flows:
-    """Each public method is what one pipeline does after `fetch`."""
+class Run:
+    """A pipeline's parameters, as its tasks will get them."""
 
     pods: Pods
-    fetched: PipelineTask
-
-    def retrain(self) -> None:
-        """Trains a model if anything is new, and releases it if the gate passes it."""
-        with dsl.If(self.fetched.outputs["Output"] == True, name="something is new"):  # noqa: E712
-            dataset = self._prepare()
-            self._judge(self._bundle(dataset), dataset, is_retraining=True)
-
-    def study(self) -> None:
-        """Trains a study's variants side by side, and takes the best on val to the gate."""
-        dataset = self._prepare()
-        # Not ParallelFor: few backends collect its artifacts, and the local runner mixes them up.
-        best, *rivals = [
-            self._bundle(dataset, variant.name, variant.settings)
-            for variant in variants(self.pods.params.study, self.pods.params.variants)
-        ]
-        for rival in rivals:
-            best = self.pods.run(model.better, first=best, second=rival).outputs["bundle"]
-        self._judge(best, dataset, is_retraining=False)
-
-    def _run(self, component: Any, **inputs: Any) -> PipelineTask:
-        return self.pods.run(component, plan=self.fetched.outputs["plan"], **inputs)
-
-    def _prepare(self) -> Any:
-        return self._run(data.prepare, source=self.fetched.outputs["source"]).outputs["dataset"]
-
-    def _bundle(self, dataset: Any, name: str = "", settings: dict[str, Any] | None = None) -> Any:
-        training = self.pods.run_on_gpus(
-            model.train,
-            plan=self.fetched.outputs["plan"],
-            checkout=self.fetched.outputs["checkout"],
-            dataset=dataset,
-            variant=[f"{key}={json.dumps(value)}" for key, value in (settings or {}).items()],
-        )
-        export = self._run(model.export, trained=training.outputs["trained"], dataset=dataset)
-        if name:
-            training.set_display_name(f"train {name}")
-            export.set_display_name(f"export {name}")
-        return export.outputs["bundle"]
-
-    def _judge(self, bundle: Any, dataset: Any, is_retraining: bool) -> None:
-        evidence = self.pods.run(model.evaluate, bundle=bundle, dataset=dataset).outputs["evidence"]
-        decision = self._run(registry.gate, evidence=evidence, dataset=dataset).outputs["decision"]
-        version = self._run(registry.register, bundle=bundle, evidence=evidence, decision=decision)
-        promoted = self._run(registry.promote, version=version.output, is_retraining=is_retraining)
-        # Or a run that changed nothing would finish a canary that someone is still watching.
-        with dsl.If(promoted.output == True, name="it is the champion"):  # noqa: E712
-            self._run(registry.release)
+    order: Mapping[str, Any]
+    force: Any
 
 
-FLOWS: dict[str, Callable[[Flows], None]] = {"retrain": Flows.retrain, "study": Flows.study}
+def retrain(run: Run) -> None:
+    """Trains a model if anything is new, and releases it if the gate passes it."""
+    fetched = run.pods.add(data.fetch, **run.order, force=run.force).outputs
+    with dsl.If(fetched["Output"] == True, name="something is new"):  # noqa: E712
+        dataset = _prepare(run.pods, fetched)
+        bundle = _bundle(run.pods, fetched, dataset)
+        _judge(run.pods, fetched["plan"], bundle, dataset, is_retraining=True)
+
+
+def study(run: Run) -> None:
+    """Trains a study's variants side by side, and takes the best on val to the gate."""
+    fetched = run.pods.add(data.fetch, **run.order, force=True).outputs
+    dataset = _prepare(run.pods, fetched)
+    # Not ParallelFor: the local runner gives all of its turns the same output folder.
+    best, *rivals = [
+        _bundle(run.pods, fetched, dataset, variant)
+        for variant in variants(run.pods.params.study, run.pods.params.variants)
+    ]
+    for rival in rivals:
+        best = run.pods.add(model.better, first=best, second=rival).outputs["bundle"]
+    _judge(run.pods, fetched["plan"], best, dataset, is_retraining=False)
+
+
+def monitor(run: Run) -> None:
+    """Checks the stations for drift, fills the label queue, and retrains if anything is new."""
+    # On a branch of their own, so that no alarm waits for the data or the training.
+    plan = run.pods.add(data.fetch_params, **run.order).outputs["plan"]
+    run.pods.add(line.monitor, plan=plan)
+    run.pods.add(line.queue, plan=plan)
+    retrain(run)
+
+
+def _prepare(pods: Pods, fetched: Mapping[str, Any]) -> Any:
+    return pods.add(data.prepare, plan=fetched["plan"], source=fetched["source"]).outputs["dataset"]
+
+
+def _bundle(
+    pods: Pods, fetched: Mapping[str, Any], dataset: Any, variant: Variant | None = None
+) -> Any:
+    shared = {"plan": fetched["plan"], "dataset": dataset}
+    changes = [f"{key}={json.dumps(v)}" for key, v in variant.settings.items()] if variant else []
+    train = pods.add_on_gpus(model.train, **shared, checkout=fetched["checkout"], variant=changes)
+    export = pods.add(model.export, **shared, trained=train.outputs["trained"])
+    if variant:
+        train.set_display_name(f"train {variant.name}")
+        export.set_display_name(f"export {variant.name}")
+    return export.outputs["bundle"]
+
+
+def _judge(pods: Pods, plan: Any, bundle: Any, dataset: Any, is_retraining: bool) -> None:
+    evidence = pods.add(model.evaluate, bundle=bundle, dataset=dataset).outputs["evidence"]
+    shared = {"plan": plan, "evidence": evidence}
+    decision = pods.add(registry.gate, **shared, dataset=dataset).outputs["decision"]
+    version = pods.add(registry.register, **shared, bundle=bundle, decision=decision).output
+    promoted = pods.add(registry.promote, plan=plan, version=version, is_retraining=is_retraining)
+    # Or a run that changed nothing would finish a canary that someone is still watching.
+    with dsl.If(promoted.output == True, name="it is the champion"):  # noqa: E712
+        pods.add(registry.release, plan=plan)
+
+
+FLOWS: dict[str, Callable[[Run], None]] = {"retrain": retrain, "study": study, "monitor": monitor}
 
 
 def build(
     name: str, params: KubeflowParams, params_file: str = "", settings: Sequence[str] = ()
 ) -> Any:
     """Return a pipeline. What is given here becomes the defaults of its parameters."""
-    flow, pods = FLOWS[name], Pods(params)
-    repository, changes = params.repository or "", list(settings)
+    changes = list(settings)
 
-    @dsl.pipeline(name=name, description=flow.__doc__)  # type: ignore[untyped-decorator]
     def pipeline(
-        repository: str = repository,
+        repository: str = params.repository or "",
         revision: str = params.revision,
         params_file: str = params_file,
         settings: list[str] = changes,
         force: bool = False,
     ) -> None:
-        fetched = pods.run(
-            data.fetch,
-            repository=repository,
-            revision=revision,
-            params_file=params_file,
-            settings=settings,
-            force=True if flow is Flows.study else force,
-        )
-        flow(Flows(pods, fetched))
+        order = {
+            "repository": repository,
+            "revision": revision,
+            "params_file": params_file,
+            "settings": settings,
+        }
+        FLOWS[name](Run(Pods(params), order, force))
 
-    return pipeline
+    return dsl.pipeline(pipeline, name=name, description=FLOWS[name].__doc__)

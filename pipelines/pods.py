@@ -17,6 +17,9 @@ GIT = ["GIT_USERNAME", "GIT_PASSWORD"]
 
 SECRET_KEYS = {
     "fetch": [*MLFLOW, *S3, *GIT],
+    "fetch-params": [MLFLOW_URI, *GIT],
+    "monitor": [*MLFLOW, *S3, "FLAWLINE_WEBHOOK"],
+    "queue": S3,
     "train": MLFLOW,
     "gate": MLFLOW,
     "register": MLFLOW,
@@ -30,7 +33,7 @@ SECRET_KEYS = {
 class Pods:
     params: KubeflowParams
 
-    def run(self, component: Any, **inputs: Any) -> PipelineTask:
+    def add(self, component: Any, **inputs: Any) -> PipelineTask:
         """Add a task to the pipeline that is being defined."""
         task = component(**inputs)
         task.set_container_image(self.params.image)
@@ -45,8 +48,8 @@ class Pods:
         self._use_secret(task, [key for key in keys if key != MLFLOW_URI], optional=True)
         return task
 
-    def run_on_gpus(self, component: Any, **inputs: Any) -> PipelineTask:
-        task, params = self.run(component, **inputs), self.params
+    def add_on_gpus(self, component: Any, **inputs: Any) -> PipelineTask:
+        task, params = self.add(component, **inputs), self.params
         if params.gpus:
             task.set_container_image(params.gpu_image)
             task.set_accelerator_type(params.gpu_resource).set_accelerator_limit(params.gpus)

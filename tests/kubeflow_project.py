@@ -1,6 +1,7 @@
 """A project in git and DVC whose defects take seconds to learn, and a git server with a login."""
 
 import base64
+import json
 import os
 import subprocess
 import threading
@@ -19,15 +20,17 @@ from pipelines.__main__ import main
 
 LOGIN = {"GIT_USERNAME": "robot", "GIT_PASSWORD": "git-pass $word"}
 QUICK = [
-    "model.name=yolo11n",
     "model.pretrained=false",
-    "train.epochs=8",
+    "train.epochs=12",
     "train.minutes=null",
     "train.imgsz=64",
     "export.precision=fp32",
     "gate.min_map50=0.05",
     "gate.waive=[escape_rate, false_reject_rate]",
 ]
+# Two threads that wait for each other on a busy machine are many times slower than one.
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+STATION_FRAMES = 30
 UNTRAINED = ["--set=train.epochs=1", "--set=train.learning_rate=1e-9"]
 
 
@@ -54,6 +57,35 @@ def make_source(folder, images=100, seed=0):
         write_image(folder / f"{seed}-{number}.png", pixels)
         (folder / f"{seed}-{number}.txt").write_text(label)
     return folder
+
+
+def make_station(folder, public_key):
+    """Return the config of a station that judges a folder with the fleet's release."""
+    make_source(folder / "frames", STATION_FRAMES, seed=9)
+    (folder / "release.key.pub").write_bytes(public_key)
+    config = {
+        "name": "line-1",
+        "release": "s3://plant/fleet",
+        "public_keys": ["release.key.pub"],
+        "state": "state",
+        "source": {"type": "folder", "path": "frames"},
+        "outputs": [{"type": "log", "path": "verdicts.jsonl"}],
+    }
+    (folder / "station.yaml").write_text(json.dumps(config))
+    return folder / "station.yaml"
+
+
+def read(path):
+    return json.loads(path.read_bytes())
+
+
+def shown(task, artifact):
+    """What KFP's UI is told about an output."""
+    return read(task / "executor_output.json")["artifacts"][artifact]["artifacts"][0]["metadata"]
+
+
+def tasks(folder):
+    return {task.name for task in folder.iterdir()}
 
 
 def commit(project):

@@ -3,8 +3,10 @@ import random
 import pytest
 from builders import run
 from google.protobuf.json_format import MessageToDict
+from kfp.dsl import Model
 from kubeflow_project import make_source, pipelines
 
+from components.model import better
 from flawline.core.errors import FlawlineError
 from flawline.core.params import Params
 from flawline.core.params_file import resolve_params
@@ -88,7 +90,7 @@ def test_a_pod_is_given_only_the_keys_that_it_needs(monkeypatch):
         return {task for task in monitor.tasks if key in monitor.secret_keys(task)}
 
     assert holders("FLAWLINE_RELEASE_KEY") == {"release"}
-    assert holders("GIT_PASSWORD") == {"fetch"}
+    assert holders("GIT_PASSWORD") == {"fetch", "fetch-params"}
     for task in ("fetch", "train", "gate", "register", "promote", "release"):
         assert monitor.secret_keys(task)["MLFLOW_TRACKING_URI"] is False
     assert "hunter2" not in str(vars(monitor))
@@ -99,6 +101,28 @@ def test_a_studys_variants_wait_only_for_the_dataset():
     trainings = [task for key, task in tasks.items() if key.startswith("train")]
     assert len(trainings) == len(STUDIES["attention"].variants)
     assert all(task["dependentTasks"] == ["fetch", "prepare"] for task in trainings)
+
+
+def test_a_variant_replaces_the_runs_own_model():
+    tasks = Compiled("study", "kubeflow.study=losses", "kubeflow.variants=[blend-75]").tasks
+    changes = tasks["train"]["inputs"]["parameters"]["variant"]["runtimeValue"]["constant"]
+    model = resolve_params(None, ["model.name=emn-net", "model.ela=true", *changes]).model
+    assert (model.name, model.box_loss, model.ela) == ("yolo11n", "blend", None)
+
+
+@pytest.mark.parametrize(
+    ("scores", "winner"), [((0.5, 0.6), "b"), ((0.6, 0.5), "a"), ((0, 0), "a")]
+)
+def test_the_bundle_that_is_ahead_on_val_goes_on(tmp_path, scores, winner):
+    rivals = []
+    for name, score in zip("ab", scores, strict=True):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "model.onnx").write_text(name)
+        about = {"bundle": name, "precision": "fp32", "val_map50": score}
+        rivals.append(Model(uri=str(tmp_path / name), metadata=about))
+    better.python_func(*rivals, out := Model(uri=str(tmp_path / "out")))
+    assert (tmp_path / "out/model.onnx").read_text() == out.metadata["bundle"] == winner
+    assert out.metadata["val_map50"] == max(scores)
 
 
 @pytest.mark.parametrize(

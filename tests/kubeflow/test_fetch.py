@@ -115,6 +115,7 @@ def test_the_login_comes_from_the_environment_and_is_kept_nowhere(project, tmp_p
         ({"params_file": "line-2.yaml"}, "has no line-2.yaml; commit and push it"),
         ({"settings": ["data.source=elsewhere"]}, "no version of elsewhere"),
         ({"settings": ["model.pretrained=weights/a.pt"]}, "has no weights/a.pt"),
+        ({"settings": ["release.to=fleet"]}, "release.to is a folder"),
         ({"settings": ["train.epoch=3"]}, "did you mean train.epochs"),
     ],
 )

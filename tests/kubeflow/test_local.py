@@ -10,12 +10,27 @@ from unittest import mock
 import pytest
 from builders import run
 from kfp.dsl.executor import Executor
-from kubeflow_project import LOGIN, UNTRAINED, git_server, make_project, make_source, pipelines
+from kubeflow_project import (
+    LOGIN,
+    ONE_THREAD,
+    STATION_FRAMES,
+    UNTRAINED,
+    git_server,
+    make_project,
+    make_source,
+    make_station,
+    pipelines,
+    read,
+    shown,
+    tasks,
+)
 from servers import mlflow_server, s3_server
 
 from flawline.fleet.keys import new_pair
 from flawline.registry.store import Store
 from flawline.registry.versions import Registry
+
+PRIVATE_KEY, PUBLIC_KEY = new_pair()
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +42,9 @@ def plant(tmp_path_factory):
         s3_server(root / "s3") as s3,
         mlflow_server(root / "mlflow", s3) as mlflow,
         git_server(project) as url,
-        mock.patch.dict(os.environ, s3.env | mlflow.env | LOGIN),
+        mock.patch.dict(os.environ, s3.env | mlflow.env | LOGIN | ONE_THREAD),
     ):
-        os.environ["FLAWLINE_RELEASE_KEY"] = new_pair()[0].decode()
+        os.environ["FLAWLINE_RELEASE_KEY"] = PRIVATE_KEY.decode()
         settings = ["release.to=s3://plant/fleet", f"kubeflow.repository={url}"]
         env = dict(os.environ)
         make_project(project, [make_source(root / "source")], "s3://plant/dvc", settings, env)
@@ -64,19 +79,6 @@ def run_again(project, *arguments, code=0):
     return folder
 
 
-def read(path):
-    return json.loads(path.read_bytes())
-
-
-def shown(task, artifact):
-    """What KFP's UI is told about an output."""
-    return read(task / "executor_output.json")["artifacts"][artifact]["artifacts"][0]["metadata"]
-
-
-def tasks(folder):
-    return {task.name for task in folder.iterdir()}
-
-
 def released(s3):
     listed = s3.client.list_objects_v2(Bucket=s3.bucket, Prefix="fleet/")
     return {item["Key"]: item["ETag"] for item in listed["Contents"]}
@@ -108,9 +110,14 @@ def test_no_log_output_or_mlflow_run_holds_a_secret(plant):
         assert secret.encode() not in everything
 
 
-def test_a_run_with_nothing_new_stops_after_fetch(plant):
-    # From the original folder, this time.
-    assert tasks(run_again(plant.project)) == {"fetch"}
+def test_monitor_reads_the_fleet_and_trains_nothing_old(plant, flawline, tmp_path):
+    flawline("station", make_station(tmp_path, PUBLIC_KEY))
+    # From the original folder this time, which holds the same data.
+    folder = run_again(plant.project, "monitor")
+    assert tasks(folder) == {"fetch", "fetch-params", "monitor", "queue"}
+    assert shown(folder / "monitor", "metrics")["lines"] == STATION_FRAMES
+    queued = shown(folder / "queue", "frames")["frames"]
+    assert len(list(folder.glob("queue/frames/images/*.png"))) == queued > 0
 
 
 def test_a_worse_model_is_registered_and_leaves_the_champion_alone(plant):
@@ -127,7 +134,7 @@ def test_a_worse_model_is_registered_and_leaves_the_champion_alone(plant):
 
 def test_dvc_repro_gives_the_same_dataset_and_decision(plant):
     # With a registry of its own, so that this model is a first one too.
-    own = {"MLFLOW_TRACKING_URI": ""} | plant.s3.env
+    own = {"MLFLOW_TRACKING_URI": ""} | plant.s3.env | ONE_THREAD
     run("dvc", "repro", "gate", cwd=plant.project, env=own)
     outputs = plant.project / "outputs"
     ours, theirs = (

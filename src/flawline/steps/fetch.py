@@ -4,10 +4,11 @@ import hashlib
 import os
 import shutil
 import tarfile
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import flawline
 from flawline.core.errors import FlawlineError
@@ -17,6 +18,7 @@ from flawline.core.params import Params
 from flawline.core.params_file import PARAMS_FILE, resolve_params
 from flawline.core.progress import progress
 from flawline.core.records import short_hash
+from flawline.fleet.storage import is_url
 from flawline.registry.store import Store
 from flawline.steps.checkout import Checkout, checkout
 from flawline.steps.last_run import last_fingerprint
@@ -38,20 +40,33 @@ class Order:
     force: bool = False
 
 
+@dataclass(frozen=True)
+class _Project:
+    checkout: Checkout | None
+    params_file: Path | None
+    params: Params
+    settings: list[str]
+
+    def write_plan(self, out: Path, **findings: Any) -> Plan:
+        commit = self.checkout.commit if self.checkout else None
+        plan = Plan(settings=self.settings, commit=commit, **findings)
+        with output_folder(out, "fetch") as folder:
+            text = self.params_file.read_bytes() if self.params_file else b""
+            (folder / PARAMS_FILE).write_bytes(text)
+            plan.write(folder / PLAN)
+        return plan
+
+
 def fetch(order: Order, plan_out: Path, source_out: Path, checkout_out: Path) -> Plan:
     """Write the plan and, if there is something to train, the sources and the project's archive."""
-    if order.repository and not os.environ.get("MLFLOW_TRACKING_URI"):
-        raise FlawlineError("MLFLOW_TRACKING_URI is not set: the model would vanish with its task")
-    opened = checkout(order.repository, order.revision) if order.repository else nullcontext()
-    with opened as project:
-        params_file = _params_file(order, project)
-        params = resolve_params(params_file, order.settings)
-        weights = _weights(params, project)
-        if project:
+    with _open(order) as project:
+        params, revision = project.params, project.checkout
+        weights = _weights(params, revision)
+        if revision:
             # Before the images are pulled. Training runs in it, and so knows its commit.
             with tarfile.open(checkout_out, "w") as archive:
-                archive.add(project.folder, ".")
-        folders = _pull_sources(params, project) if project else params.data.source
+                archive.add(revision.folder, ".")
+        folders = _pull_sources(params, revision) if revision else params.data.source
         require_folders(folders)
         # A source keeps its name, which is part of the dataset if there are several.
         names = [Path(str(n), s.resolve().name) for n, s in enumerate(params.data.source, 1)]
@@ -61,56 +76,66 @@ def fetch(order: Order, plan_out: Path, source_out: Path, checkout_out: Path) ->
             for file in _files(folder)
         }
         fingerprint = _fingerprint(files | weights, params)
-        store = Store(Path.cwd(), params.registry.model_name)
-        plan = Plan(
-            settings=list(order.settings),
-            sources=names,
-            commit=project.commit if project else None,
-            fingerprint=fingerprint,
-            train=order.force or fingerprint != last_fingerprint(store),
-        )
-        if plan.train:
+        last = last_fingerprint(Store(Path.cwd(), params.registry.model_name))
+        if train := order.force or fingerprint != last:
             _copy(files, source_out)
         else:
             checkout_out.unlink(missing_ok=True)
-        with output_folder(plan_out, "fetch") as folder:
-            (folder / PARAMS_FILE).write_bytes(params_file.read_bytes() if params_file else b"")
-            plan.write(folder / PLAN)
-    return plan
+        return project.write_plan(plan_out, sources=names, fingerprint=fingerprint, train=train)
 
 
-def _params_file(order: Order, project: Checkout | None) -> Path | None:
-    name = Path(order.params_file or PARAMS_FILE)
-    if project is None:
-        return name if order.params_file or name.exists() else None
-    if found := project.get(name):
+def fetch_params(order: Order, plan_out: Path) -> Plan:
+    with _open(order) as project:
+        return project.write_plan(plan_out)
+
+
+@contextmanager
+def _open(order: Order) -> Iterator[_Project]:
+    if order.repository and not os.environ.get("MLFLOW_TRACKING_URI"):
+        raise FlawlineError("MLFLOW_TRACKING_URI is not set: the model would vanish with its task")
+    opened = checkout(order.repository, order.revision) if order.repository else nullcontext()
+    with opened as revision:
+        file = _params_file(order.params_file, revision)
+        params = resolve_params(file, order.settings)
+        if revision and params.release.to and not is_url(params.release.to):
+            raise FlawlineError("release.to is a folder, which would vanish with its task; use S3")
+        yield _Project(revision, file, params, list(order.settings))
+
+
+def _params_file(given: str, revision: Checkout | None) -> Path | None:
+    name = Path(given or PARAMS_FILE)
+    if revision is None:
+        return name if given or name.exists() else None
+    if found := revision.get(name):
         return found
-    raise FlawlineError(f"{project.name} has no {name}; commit and push it")
+    raise FlawlineError(f"{revision.name} has no {name}; commit and push it")
 
 
-def _weights(params: Params, project: Checkout | None) -> dict[Path, Path]:
+def _weights(params: Params, revision: Checkout | None) -> dict[Path, Path]:
     named = params.model.pretrained
     if not isinstance(named, Path):
         return {}
     # An absolute path is a file of the image.
     named = named.expanduser()
-    file = project.get(named) if project and not named.is_absolute() else named
+    file = revision.get(named) if revision and not named.is_absolute() else named
     if not (file and file.is_file()):
-        raise FlawlineError(f"model.pretrained: {project.name if project else '.'} has no {named}")
+        raise FlawlineError(
+            f"model.pretrained: {revision.name if revision else '.'} has no {named}"
+        )
     return {Path("weights"): file}
 
 
-def _pull_sources(params: Params, project: Checkout) -> list[Path]:
+def _pull_sources(params: Params, revision: Checkout) -> list[Path]:
     """Take each source from the repository, or else the copy that the `snapshot` stage made."""
-    snapshotted = resolve_params(_params_file(Order(), project)).data.source
+    snapshotted = resolve_params(_params_file("", revision)).data.source
     folders = []
     for source in params.data.source:
-        folder = project.get(source)
+        folder = revision.get(source)
         if not folder and source in snapshotted:
-            folder = project.get(SNAPSHOT / str(snapshotted.index(source) + 1))
+            folder = revision.get(SNAPSHOT / str(snapshotted.index(source) + 1))
         if not folder:
             raise FlawlineError(
-                f"data.source: {project.name} has no version of {source}; name it in params.yaml,"
+                f"data.source: {revision.name} has no version of {source}; name it in params.yaml,"
                 " run `dvc repro snapshot` and `dvc push`, then commit and push dvc.lock"
             )
         folders.append(folder)

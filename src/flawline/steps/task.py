@@ -28,11 +28,11 @@ class Plan(Record):
 
     format: Literal[1] = 1
     settings: list[str]
-    sources: list[Path]
-    """Below the folder of fetched sources."""
     commit: str | None
-    fingerprint: str
-    train: bool
+    sources: list[Path] = []
+    """Below the folder of fetched sources."""
+    fingerprint: str = ""
+    train: bool = False
 
     def summary(self) -> str:
         at = f" at commit {self.commit}" if self.commit else ""
@@ -45,6 +45,12 @@ class Plan(Record):
 class Task:
     plan: Plan
     params: Params
+
+    @property
+    def fleet(self) -> str:
+        if not self.params.release.to:
+            raise FlawlineError("release.to is not set, so there are no stations' logs to read")
+        return self.params.release.to
 
     @contextmanager
     def registry(self) -> Iterator["Registry"]:
