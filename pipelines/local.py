@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import sys
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,8 @@ def run_locally(pipeline: Any, force: bool) -> Path:
     earlier = set(RUNS.glob("*"))
     local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(RUNS))
     try:
-        pipeline(force=force)
+        with redirect_stdout(sys.stderr):
+            pipeline(force=force)
     except RuntimeError as error:
         raise FlawlineError(f"{COLOUR.sub('', str(error))} Its log is above.") from error
     finally:

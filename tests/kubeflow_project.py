@@ -21,7 +21,7 @@ from pipelines.__main__ import main
 LOGIN = {"GIT_USERNAME": "robot", "GIT_PASSWORD": "git-pass $word"}
 QUICK = [
     "model.pretrained=false",
-    "train.epochs=12",
+    "train.epochs=9",
     "train.minutes=null",
     "train.imgsz=64",
     "export.precision=fp32",

@@ -126,6 +126,7 @@ def test_a_worse_model_is_registered_and_leaves_the_champion_alone(plant):
     decision = read(second / "gate/decision/decision.json")
     champion = plant.registry.champion()
     assert (decision["outcome"], decision["champion"]) == ("reject", champion.bundle)
+    assert shown(second / "evaluate", "metrics")["map50"] < champion.entry.metrics.map50 - 0.2
     assert champion.version == 1
     assert plant.registry.versions()[-1].bundle == decision["bundle"]
     assert "release" not in tasks(second)
@@ -153,4 +154,4 @@ def test_dvc_repro_gives_the_same_dataset_and_decision(plant):
 
 def test_a_failed_task_ends_the_run_with_its_message(tmp_path, capsys):
     run_again(tmp_path, code=2)
-    assert "error: data/sample: no such folder" in "".join(capsys.readouterr())
+    assert "error: data/sample: no such folder" in capsys.readouterr().err
