@@ -32,6 +32,7 @@ from station.rigs import (
 
 from flawline.fleet.storage import ConflictError, StorageError, open_storage
 from flawline.fleet.uploads import find_heartbeats, find_kept, find_logs
+from flawline.steps.keygen import keygen
 
 NAMES = [f"line-{number}" for number in range(10)]
 
@@ -113,6 +114,27 @@ def test_a_cut_download_is_not_run_and_is_tried_again(tmp_path, s3, key, bundles
             assert s.status.model.version == 1
             cutting.clear()
             until(lambda: s.status.model.version == 2)
+
+
+def test_a_bucket_that_is_meddled_with_leaves_the_station_on_its_model(tmp_path, s3, key, bundles):
+    bucket = open_storage(f"s3://{s3.bucket}/meddled")
+    keygen(other := tmp_path / "other.key")
+
+    def staged(name, signer, version):
+        channel = publish(tmp_path / name, signer, bundles[version], version)
+        return channel, (tmp_path / name / "channel.json").read_bytes()
+
+    _, replayed = staged("old", key, 1)
+    publish(bucket.url, key, bundles[2], 2)
+    (_, foreign), (newer, damaged) = staged("foreign", other, 3), staged("new", key, 3)
+    for name in newer.stable.files:
+        content = (tmp_path / "new" / newer.stable.key(name)).read_bytes()
+        bucket.put(newer.stable.key(name), content.replace(b"Relu", b"Selu"))
+    with running(tmp_path, Feed(), release=bucket.url, public_keys=f"{key}.pub") as station:
+        for channel, cause in [(replayed, "replay"), (foreign, "trusted"), (damaged, "model.onnx")]:
+            bucket.put("channel.json", channel)
+            until(lambda cause=cause: cause in station.faults.now().get("update", ""))
+            assert station.status.model.version == 2
 
 
 def settings_for(folder, url, key, outputs):

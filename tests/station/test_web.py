@@ -1,6 +1,7 @@
 import base64
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -39,11 +40,18 @@ def api(bundle, **limits):
         yield client
 
 
-def test_the_command_serves_until_it_is_stopped(tmp_path, bundle):
+def test_the_command_answers_the_request_in_hand_when_it_is_stopped(tmp_path, bundle):
     with process("serve", bundle, "--port", 0, cwd=tmp_path) as child:
         url = until(lambda: (tmp_path / "output.txt").read_text()).split()[-1]
-        verdict = httpx.post(url, content=BAD_PNG, timeout=120, trust_env=False).json()
-        child.send_signal(signal.SIGTERM)
+
+        def slow_body():
+            yield BAD_PNG[:10]
+            httpx.post(url, timeout=120, trust_env=False)  # by its answer, the first is in hand
+            child.send_signal(signal.SIGTERM)
+            time.sleep(0.5)
+            yield BAD_PNG[10:]
+
+        verdict = httpx.post(url, content=slow_body(), timeout=120, trust_env=False).json()
         assert child.wait() == 0
     assert (verdict["reason"], verdict["bundle"]) == ("defect: spot", bundle_id(bundle))
 

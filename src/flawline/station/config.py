@@ -22,9 +22,9 @@ def _as_text(value: Any) -> Any:
     return value if isinstance(value, dict | list | bool | None) else str(value)
 
 
-def _one_word(name: str) -> str:
-    if not re.fullmatch(r"\w([\w.-]{0,58}\w)?", name):
-        raise ValueError("expected up to 60 letters and digits, with - _ or . between them")
+def _fit_for_a_path(name: str) -> str:
+    if not re.fullmatch(r"\w([\w. -]{0,58}\w)?", name):
+        raise ValueError("expected up to 60 letters and digits, with - _ . or spaces between them")
     return name
 
 
@@ -123,7 +123,7 @@ OutputConfig = LogConfig | MqttConfig | ModbusConfig | OpcUaConfig | WebConfig
 class StationConfig(Section):
     """Paths are relative to the folder that is given as the validation's context."""
 
-    name: Annotated[Text, AfterValidator(_one_word)]
+    name: Annotated[Text, AfterValidator(_fit_for_a_path)]
     release: Text | None = None
     public_keys: Annotated[list[Local], OneOrMore] = []
     bundle: Local | None = None

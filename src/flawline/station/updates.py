@@ -1,7 +1,6 @@
 """Follows the channel. A model is run only once it is verified, and any failure keeps the last."""
 
 import shutil
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
@@ -19,7 +18,8 @@ from flawline.fleet.channel import (
     SignedChannel,
 )
 from flawline.fleet.keys import read_public_key
-from flawline.fleet.storage import Folder, open_storage
+from flawline.fleet.storage import Folder, Storage, open_storage
+from flawline.runtime.bundle import Bundle
 from flawline.runtime.inspector import Inspector
 from flawline.station.chore import Chore
 from flawline.station.config import StationConfig
@@ -42,8 +42,13 @@ class _Memory(BaseModel):
     running: SignedChannel | None = None
 
 
-def load_inspector(bundle: Path, config: StationConfig) -> Inspector:
-    return Inspector.load(bundle, config.threads, config.engine, config.parallel)
+def load_inspector(folder: Path, config: StationConfig, current: Model | None = None) -> Inspector:
+    bundle = Bundle.open(folder)
+    # To race the engines beside a running line would take its cores, and could crown the slower.
+    if current and current.inspector.manifest.precision == bundle.manifest.precision:
+        with suppress(BundleError):
+            return Inspector(bundle, config.threads, current.inspector.engine, config.parallel)
+    return Inspector(bundle, config.threads, config.engine, config.parallel)
 
 
 class Follower:
@@ -63,7 +68,7 @@ class Follower:
             raise FlawlineError(f"no model to start with: {cause}")
         try:
             release = self._memory.running.verified(self._keys).release_for(self._config.name)
-            return self._load(release, fetch=lambda key, _: self._state.get(key))
+            return self._load(release, self._state, None)
         except FlawlineError as error:
             raise FlawlineError(f"{cause}; nor can the last model be used: {error}") from error
 
@@ -77,7 +82,7 @@ class Follower:
             self._remember(running=signed)
             same = current.version == release.version
             return current if same else Model(current.inspector, release.version)
-        model = self._try(release, channel.serial)
+        model = self._try(release, channel.serial, current)
         before = self._memory.running
         self._remember(running=signed)
         if before and (previous := self._bundle_in(before)) != model.bundle:
@@ -94,27 +99,26 @@ class Follower:
             raise ChannelError(f"{CHANNEL} is older than one seen before, so it is a replay")
         self._remember(model=channel.model, serial=channel.serial)
 
-    def _try(self, release: Release, serial: int) -> Model:
+    def _try(self, release: Release, serial: int, current: Model | None) -> Model:
         if self._failed and self._failed[0] == serial and monotonic() < self._failed[1]:
             raise BundleError(self._failed[2])
         try:
-            return self._load(release, self._storage.get)
+            return self._load(release, self._storage, current)
         except FlawlineError as error:
             fault = f"version {release.version} is not used: {error}"
             self._failed = serial, monotonic() + POLLS_BEFORE_RETRY * self._config.poll_s, fault
             raise BundleError(fault) from error
 
-    def _load(self, release: Release, fetch: Callable[[str, int], bytes]) -> Model:
+    def _load(self, release: Release, origin: Storage, current: Model | None) -> Model:
         for name, signed in release.files.items():
             key = release.key(name)
             if (held := self._state.find(key)) and File.of(held.content) == signed:
                 continue
-            if File.of(content := fetch(key, signed.size)) != signed:
+            if File.of(content := origin.get(key, signed.size)) != signed:
                 raise BundleError(f"{key} is damaged: its hash is not the signed one")
             self._state.put(key, content)
-        return Model(
-            load_inspector(self._state.root / release.key(), self._config), release.version
-        )
+        inspector = load_inspector(self._state.root / release.key(), self._config, current)
+        return Model(inspector, release.version)
 
     def _bundle_in(self, signed: SignedChannel) -> str:
         return signed.unverified().release_for(self._config.name).bundle

@@ -1,5 +1,7 @@
 """Makes the outputs that a CONFIG asks for. A protocol's library is loaded only if it is used."""
 
+from pathlib import Path
+
 from flawline.core.records import short_hash
 from flawline.fleet.storage import open_storage
 from flawline.fleet.uploads import kept_folder
@@ -12,12 +14,14 @@ from flawline.station.outputs.uplink import Uplink
 from flawline.station.spool import Spool
 from flawline.station.status import Status
 
+# A log such as /dev/stdout has no place beside it for kept frames.
+DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
+
 
 def make_outputs(config: StationConfig, status: Status) -> list[Output]:
     """Return the outputs, to be closed last to first: each may feed or report on those before."""
     outputs: list[Output] = []
-    # A log may be a pipe or a device, and then has no place beside it.
-    logs = [log for log in config.logs if log.resolve().parts[1] not in ("dev", "proc")]
+    logs = [log for log in config.logs if log.parent not in DEVICE_FOLDERS]
     shelves = [Spool(kept_folder(log), config.keep.most_mb, suffix="") for log in logs[:1]]
     if place := config.upload_place:
         shelves.append(spool := Spool(config.state / "uploads", config.spool_mb))

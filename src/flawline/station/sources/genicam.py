@@ -31,7 +31,7 @@ class GenicamCamera(Camera):
 
     def choose(self, devices: Mapping[str, Any]) -> Any:
         """Return the device with the CONFIG's serial number, or the only one."""
-        if self.config.serial in devices:
+        if self.config.serial and self.config.serial in devices:
             return devices[self.config.serial]
         # With two on the network, the first could be another line's.
         if self.config.serial is None and len(devices) == 1:

@@ -33,6 +33,8 @@ class WebServer:
             timeout_graceful_shutdown=CLOSING_S,
         )
         self._server = uvicorn.Server(config)
+        # Not the thread's `join`, which takes it for ended once Ctrl-C has interrupted it.
+        self._ended = threading.Event()
 
     @property
     def url(self) -> str:
@@ -47,13 +49,19 @@ class WebServer:
         # Or each reply's body would wait 40 ms for the receipt of its headers.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._port = listener.getsockname()[1]
-        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
-        self._thread.start()
+        threading.Thread(target=self._run, args=(listener,), daemon=True).start()
 
     def wait(self) -> None:
-        while self._thread.is_alive():
-            self._thread.join(1)
+        while not self._ended.wait(1):
+            pass
 
     def close(self) -> None:
+        """Answer the requests in hand, and stop."""
         self._server.should_exit = True
-        self._thread.join(CLOSING_S + 1)
+        self._ended.wait(CLOSING_S + 1)
+
+    def _run(self, listener: socket.socket) -> None:
+        try:
+            self._server.run([listener])
+        finally:
+            self._ended.set()
