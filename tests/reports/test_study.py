@@ -16,7 +16,7 @@ from flawline.evaluation.study_results import Difference, Measured, Results, Row
 from flawline.registry.store import Store
 from flawline.reports.study import write_study_report
 
-QUICK = ["--set=train.epochs=1", "--set=train.imgsz=64", "--set=model.name=emn-net"]
+QUICK = ["--set=train.epochs=1", "--set=train.imgsz=64", "--set=train.init=champion"]
 
 
 def read_table(path):
@@ -154,6 +154,7 @@ def test_a_study_resumes_nests_its_runs_and_never_reuses_stale_ones(flawline, mo
     assert [run.info.run_name for run in children] == ["yolo11n, seed 0", "se, seed 0"]
     for run in children:
         assert run.data.tags["mlflow.parentRunId"] == parent.info.run_id
+        assert run.data.params["train.init"] == "fresh"
         assert "study/map50" in run.data.metrics
 
     # Under a budget that no schedule fits, the baseline is timed and then trained like any other.

@@ -61,6 +61,7 @@ def study(
     chosen = variants(name, only)
     for split in SPLITS:
         read_split(dataset, split)
+    params = _changed(params, "train", init="fresh")  # a champion would fit only some variants
     if params.export.precision == "auto":  # it could quantise one variant and not the next
         params = _changed(params, "export", precision="fp32")
     data_hash = dataset_hash(dataset)
