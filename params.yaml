@@ -53,7 +53,7 @@ train:
   tiles: auto
   # The share of good parts on to which a defect is pasted, the rare kinds most often.
   copy_paste: 0
-  # Images in a step; auto is 8 on a CPU and 32 on a GPU.
+  # Images in a step; auto is 16.
   batch: auto
   # The optimiser's peak rate.
   learning_rate: auto

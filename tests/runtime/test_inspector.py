@@ -127,7 +127,8 @@ def test_the_command_gives_a_line_for_each_image_and_video_frame(bundle, tmp_pat
         ("in/c.avi#1", "reject"),
     ]
     assert lines[0].keys() >= {"format", "reason", "detections", "bundle", "time", "latency_ms"}
-    assert len(list((tmp_path / "drawn").glob("*.jpg"))) == 3
+    drawn = sorted(path.name for path in (tmp_path / "drawn").glob("0*"))
+    assert drawn == ["000001-a.jpg", "000003-c.mp4"]
     assert "no such file" in flawline("inspect", bundle, "in", "nowhere", code=2).err
 
 

@@ -94,9 +94,9 @@ def test_the_champion_is_fine_tuned_with_its_classes_matched_by_name(flawline, d
 
 
 def test_a_papers_recipe_is_its_protocol_unless_the_user_says_otherwise():
-    fmv = choose_recipe(TrainParams(recipe="fmv-yolo"), 1440, pretrained=False, on_gpu=True)
+    fmv = choose_recipe(TrainParams(recipe="fmv-yolo"), 1440, pretrained=False)
     assert (fmv.epochs, fmv.batch, fmv.optimiser, fmv.learning_rate) == (250, 16, "sgd", 0.01)
     assert fmv.rate_factor(1, 1000) == pytest.approx(0.001)
     assert (fmv.batches_per_update, fmv.augmentation.panes) == (4, 4)
-    emn = choose_recipe(TrainParams(recipe="emn-net", batch=64), 1440, False, True)
+    emn = choose_recipe(TrainParams(recipe="emn-net", batch=64), 1440, False)
     assert (emn.epochs, emn.batches_per_update, emn.augmentation.joined) == (100, 1, 0)

@@ -1,11 +1,8 @@
-import io
 import json
 import shutil
-import warnings
 from pathlib import Path
 
 import onnx
-import onnxruntime
 import pytest
 import torch
 from builders import frame, make_dataset
@@ -15,7 +12,6 @@ from flawline.core.dataset import dataset_hash, read_split
 from flawline.core.errors import FlawlineError
 from flawline.core.params import ModelParams
 from flawline.models.catalog import build_model
-from flawline.models.flawnet import Standardise
 from flawline.registry.store import Store
 from flawline.runtime.engine import OnnxRuntime
 from flawline.runtime.letterbox import Letterbox
@@ -126,15 +122,6 @@ def test_a_bf16_step_has_the_loss_of_an_fp32_step(dataset, name):
         losses += [loss[0].item() for loss in trainer.steps()]
         assert all(tensor.isfinite().all() for tensor in trainer.learner.state().values())
     assert losses[1] == pytest.approx(losses[0], rel=0.25)
-
-
-def test_standardising_a_large_frame_matches_in_onnx():
-    images = torch.rand(1, 3, 640, 640, generator=torch.Generator().manual_seed(0)) / 20 + 0.7
-    file = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(Standardise(), (images,), file, input_names=["x"], dynamo=False)
-    (found,) = onnxruntime.InferenceSession(file.getvalue()).run(None, {"x": images.numpy()})
-    assert abs(found - Standardise()(images).numpy()).max() < 1e-5
 
 
 @pytest.mark.parametrize(("name", "float_convs"), [("flawnet", 7), ("emn-net", 12)])

@@ -9,7 +9,6 @@ from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils.torch_utils import initialize_weights
 
 from flawline.core.params import BoxLossName, ModelParams
-from flawline.models.assignment import Assigner
 
 PREVIOUS = -1
 STRIDES = (8, 16, 32)
@@ -67,7 +66,6 @@ class Detector(DetectionModel):
 
     default_box_loss: BoxLossName = "ciou"
     loss_gains = (7.5, 0.5, 1.5)
-    assigner = Assigner()
 
     def __init__(
         self,

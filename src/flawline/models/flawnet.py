@@ -11,29 +11,13 @@ from flawline.models.trunk import trunk_stages
 
 TRUNK = "mobilenetv4_conv_small.e2400_r224_in1k"
 WIDTH = 64
+# Of six. The rest tell ImageNet's objects apart, and added nothing on defects.
+COARSEST_BLOCKS = 3
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1) -> Conv:
     # ReLU, because it fuses into the convolution and loses least in INT8.
     return Conv(inputs, outputs, kernel, stride, g=groups, act=nn.ReLU())
-
-
-def _mean(images: Tensor) -> Tensor:
-    # Row by row: in one long float32 sum ONNX Runtime drifts from torch, enough to move boxes.
-    return images.mean(dim=3, keepdim=True).mean(dim=(1, 2), keepdim=True)
-
-
-class Standardise(nn.Module):
-    """Gives each image the brightness and contrast of the photographs that the trunk knows."""
-
-    MEAN, SPREAD = 0.45, 0.225
-    # Keeps the grain of a clean or blank frame from being stretched into defects.
-    LEAST_SPREAD = 0.04
-
-    def forward(self, images: Tensor) -> Tensor:
-        centred = images - _mean(images)
-        variance = _mean(centred * centred)
-        return centred * (self.SPREAD / (variance + self.LEAST_SPREAD**2).sqrt()) + self.MEAN
 
 
 class Context(nn.Module):
@@ -69,14 +53,17 @@ class SlimDetect(Detect):
 
 
 class FlawNet(Detector):
+    # Three times the usual weight on classes: a defect's outline is vague, but its kind is not.
+    loss_gains = (7.5, 1.5, 1.5)
+
     def __init__(self, params: ModelParams, classes: int, channels: int) -> None:
         table = LayerTable()
 
         def add_block(inputs: int) -> int:
             return table.chain(_conv(inputs, WIDTH), _conv(WIDTH, WIDTH, 3))
 
-        table.add(Standardise())
         stage3, stage4, stage5 = trunk_stages(TRUNK, channels)
+        del stage5.get_submodule("blocks.3")[COARSEST_BLOCKS:]  # type: ignore[attr-defined]
         tap3, tap4 = table.add(stage3), table.add(stage4)
         top = table.chain(stage5, Context(stage5.out_channels, WIDTH))
 

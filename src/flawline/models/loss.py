@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from ultralytics.utils.tal import bbox2dist, dist2bbox, make_anchors
 
-from flawline.models.assignment import Truth
+from flawline.models.assignment import ANCHORS_PER_BOX, Truth, assign
 from flawline.models.box_loss import BoxLoss
 from flawline.models.detector import Detector
 from flawline.models.overlap import BoxPairs
@@ -32,7 +32,7 @@ class DetectionLoss(nn.Module):
         self.register_buffer("strides", strides, persistent=False)
         self.register_buffer("extent", torch.tensor(size_wh * 2), persistent=False)
         self.register_buffer("gains", torch.tensor(model.loss_gains), persistent=False)
-        self.bins, self.assigner = model.head.reg_max, model.assigner
+        self.bins = model.head.reg_max
         self.box_loss = BoxLoss(model.params.box_loss or model.default_box_loss, model.params)
 
     def forward(self, outputs: dict[str, Any], truth: Truth) -> Tensor:
@@ -41,14 +41,14 @@ class DetectionLoss(nn.Module):
         sides = outputs["boxes"].float().unflatten(1, (4, self.bins))
         with torch.no_grad():
             guesses = dist2bbox(self._distances(sides), self.anchors, xywh=False) * self.strides
-        owner, quality = self.assigner(
+        owner, quality = assign(
             logits.detach().sigmoid(), guesses, self.anchors * self.strides, truth
         )
         classes = truth.classes.clamp(min=0).gather(1, owner)
         wanted = torch.zeros_like(logits).scatter_(1, classes[:, None], quality[:, None])
         class_loss = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
 
-        most = min(truth.classes.shape[1] * self.assigner.anchors_per_box, len(self.anchors))
+        most = min(truth.classes.shape[1] * ANCHORS_PER_BOX, len(self.anchors))
         weights, chosen = quality.topk(most, dim=1, sorted=False)
         sides = sides.gather(3, chosen[:, None, None].expand(-1, 4, self.bins, -1))
         anchors, strides = self.anchors[chosen], self.strides[chosen]

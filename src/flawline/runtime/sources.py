@@ -1,5 +1,6 @@
 """The frames in the files and folders that a user names."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def frames_of(path: Path) -> Iterator[tuple[str, Frame | Path]]:
     """Yield a name and a frame for an image, or for each frame of a video (`clip.mp4#0`, ...)."""
     count = 0
     if is_video(path):
-        video = cv2.VideoCapture(str(path.absolute()))
+        video = cv2.VideoCapture(os.fsencode(path.absolute()))  # type: ignore[call-overload]
         try:
             while (grabbed := video.read())[0]:
                 yield f"{path}#{count}", grabbed[1]

@@ -51,9 +51,7 @@ def train(
     torch.manual_seed(params.seed)
     model = build_model(model_params, len(train_split.classes), letterbox.channels)
     start = _load_start(model, train_split.classes, params, store)
-    recipe = choose_recipe(
-        params, len(train_split.images), bool(start.description), hardware.is_gpu
-    )
+    recipe = choose_recipe(params, len(train_split.images), bool(start.description))
     processes = hardware.count_processes(params, recipe.batch)
     job = Job(
         dataset, train_split, letterbox, model, recipe, params.seed, str(hardware.device), processes

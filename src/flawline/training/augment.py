@@ -15,6 +15,7 @@ from flawline.training.examples import Example
 
 RANDOM_TILES = 0.25
 """The share of tiles that are not aimed at a box."""
+LEAST_VISIBLE = 0.2
 # A part that is partly out of view cannot be confirmed as good.
 LEAST_VISIBLE_GOOD = 0.8
 _LEVELS = np.linspace(0, 1, 256)
@@ -22,25 +23,23 @@ _LEVELS = np.linspace(0, 1, 256)
 
 @dataclass(frozen=True)
 class Augmentation:
-    zoom: float = 0.2
+    zoom: float = 0.15
     """The spread of scales, as a natural logarithm; likewise the next three."""
-    stretch: float = 0.1
+    stretch: float = 0.08
     gain: float = 0.25
     gamma: float = 0.25
     colour: float = 0
     """The strength of changes in hue and saturation, where 1 is Ultralytics'."""
-    shift: float = 0.06
+    shift: float = 0.04
     upside_down: float = 0.5
-    joined: float = 0.6
+    joined: float = 0.35
     """The share of views that are joined from `panes` images."""
     panes: int = 2
+    least_pane: float = 0.35
+    """The least share of a view on each side of a join."""
     joined_until: float = 0.88
     """The end of the schedule sees whole frames only, as the line will."""
     copy_paste: float = 0
-    least_visible: float = 0.25
-    fill: str = "grey"
-    zoom_bias: float = 0
-    transpose: float = 0
 
     def vary(
         self,
@@ -52,15 +51,7 @@ class Augmentation:
     ) -> Example:
         """Return a view of this size, made by one affine warp. `is_good` is a flag per class."""
         view = np.array(view_wh)
-        if rng.random() < self.transpose:
-            example = Example(
-                np.ascontiguousarray(example.pixels.swapaxes(0, 1)),
-                example.xyxy[:, [1, 0, 3, 2]],
-                example.classes,
-            )
-        zoom = np.exp(
-            self.zoom_bias + self.zoom * rng.uniform(-1, 1) + self.stretch * rng.uniform(-1, 1, 2)
-        )
+        zoom = np.exp(self.zoom * rng.uniform(-1, 1) + self.stretch * rng.uniform(-1, 1, 2))
         size = zoom * size_wh(example.pixels)
         mirrored = rng.random(2) < (0.5, self.upside_down)
         factor, origin = np.where(mirrored, -zoom, zoom), np.where(mirrored, size, 0)
@@ -71,16 +62,11 @@ class Augmentation:
         # OpenCV counts from pixel centres, boxes from pixel edges.
         matrix = np.column_stack([np.diag(factor), origin + offset + (factor - 1) / 2])
         lit = self._relight(example.pixels, rng)
-        pixels = cv2.warpAffine(
-            lit,
-            matrix,
-            view_wh,
-            borderValue=cv2.mean(lit) if self.fill == "mean" else (PAD_GREY,) * 3,
-        )
+        pixels = cv2.warpAffine(lit, matrix, view_wh, borderValue=(PAD_GREY,) * 3)
 
         whole = (corners + offset).reshape(-1, 4).astype(np.float32)
         visible = clip(whole, view_wh)
-        least = np.where(is_good[example.classes], LEAST_VISIBLE_GOOD, self.least_visible)
+        least = np.where(is_good[example.classes], LEAST_VISIBLE_GOOD, LEAST_VISIBLE)
         kept = areas(visible) > least * areas(whole)
         if tiling:  # the end of a long scratch must be found in its tile too
             kept |= (areas(visible) > 0) & (to_xywh(visible)[:, 2:].max(axis=1) >= tiling.overlap)

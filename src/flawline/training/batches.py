@@ -114,7 +114,8 @@ class Batches(Dataset[tuple[NDArray[np.generic], ...]]):
             return self._augmentation.vary(sources[0], view_wh, self._is_good, tiling, rng)
         width, height = view_wh
         axis = int(rng.integers(2) if width == height else width < height)
-        cut = int(view_wh[axis] * rng.uniform(0.35, 0.65))
+        least = self._augmentation.least_pane
+        cut = max(1, int(view_wh[axis] * rng.uniform(least, 1 - least)))
         panes = (
             [(width, cut), (width, height - cut)]
             if axis

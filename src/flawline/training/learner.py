@@ -31,7 +31,7 @@ class Learner:
         self._recipe, self._hardware, device = recipe, hardware, hardware.device
         model = model.to(device, memory_format=torch.channels_last).train()
         if recipe.pretrained:
-            _freeze(model, recipe.frozen)
+            _freeze_first_layers(model)
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
         self._averaged = [_floats(self.average), _floats(model)]
         self._loss = DetectionLoss(model, size_wh).to(device)
@@ -96,11 +96,12 @@ def _floats(model: Detector) -> list[Tensor]:
     return [tensor for tensor in model.state_dict().values() if tensor.is_floating_point()]
 
 
-def _freeze(model: Detector, prefixes: tuple[str, ...]) -> None:
+def _freeze_first_layers(model: Detector) -> None:
+    """Keep a trunk's edge filters as they are: on the largest maps, their gradients cost most."""
     trunk = (layer for layer in model.model if isinstance(layer, TrunkStage))
     for stage in islice(trunk, 1):
         for name, parameter in stage.named_parameters():
-            parameter.requires_grad_(not name.startswith(prefixes))
+            parameter.requires_grad_(not name.startswith(("conv_stem.", "bn1.", "blocks.0.")))
 
 
 def _optimiser(model: Detector, recipe: Recipe, hardware: Hardware) -> torch.optim.Optimizer:

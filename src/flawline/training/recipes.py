@@ -15,7 +15,7 @@ PAPERS_IMAGES_PER_UPDATE = 64
 @dataclass(frozen=True)
 class Recipe:
     epochs: int = 40
-    batch: int = 8
+    batch: int = 16
     images_per_update: int = 0
     """If more than a batch, gradients add up over several."""
     optimiser: Literal["adamw", "sgd"] = "adamw"
@@ -23,13 +23,11 @@ class Recipe:
     final_rate: float = 0.01
     warm_up: float = 0.04
     """A share of the schedule."""
-    weight_decay: float = 0.05
+    weight_decay: float = 0.1
     average_decay: float = 0.998
     average_ramp_steps: int = 300
     pretrained: bool = True
-    trunk_rate: float = 1 / 3
-    frozen: tuple[str, ...] = ("conv_stem.", "bn1.", "blocks.0.")
-    """A pretrained trunk's edge filters: on the largest maps, their gradients cost most."""
+    trunk_rate: float = 0.2
     augmentation: Augmentation = field(default_factory=Augmentation)
 
     @property
@@ -48,7 +46,6 @@ def _paper(epochs: int, final_rate: float, augmentation: Augmentation) -> Recipe
     """What a paper states, and Ultralytics' defaults for what it does not."""
     return Recipe(
         epochs=epochs,
-        batch=16,
         images_per_update=PAPERS_IMAGES_PER_UPDATE,
         optimiser="sgd",
         learning_rate=0.01,
@@ -63,23 +60,16 @@ def _paper(epochs: int, final_rate: float, augmentation: Augmentation) -> Recipe
 
 PAPERS_SIDE = 640
 _PLAIN = Augmentation(zoom=0, stretch=0, shift=0, upside_down=0, gain=0.4, gamma=0, joined=0)
+_MOSAIC = replace(_PLAIN, joined=1, panes=4, least_pane=0.02, joined_until=1 - 10 / 250)
 PAPERS = {
-    "fmv-yolo": _paper(
-        250,
-        0.001,
-        replace(
-            _PLAIN, zoom=0.5, shift=0.1, colour=1, joined=1, panes=4, joined_until=1 - 10 / 250
-        ),
-    ),
+    "fmv-yolo": _paper(250, 0.001, replace(_MOSAIC, zoom=0.5, shift=0.1, colour=1)),
     "emn-net": _paper(100, 0.01, replace(_PLAIN, gamma=0.25)),
 }
 
 
-def choose_recipe(params: TrainParams, images: int, pretrained: bool, on_gpu: bool) -> Recipe:
+def choose_recipe(params: TrainParams, images: int, pretrained: bool) -> Recipe:
     """Return the named recipe, with whatever the user set in place of `auto`."""
-    # On a CPU an image costs the same in any batch, so small ones buy more steps.
-    own = Recipe(epochs=40 if pretrained else 150, batch=32 if on_gpu else 8)
-    recipe = PAPERS.get(params.recipe, own)
+    recipe = PAPERS.get(params.recipe, Recipe() if pretrained else Recipe(epochs=150))
     given = {key: getattr(params, key) for key in ("epochs", "batch", "learning_rate")}
     recipe = replace(
         recipe,
