@@ -1,7 +1,7 @@
 """Races, kills and outages, on SQLite and on a real `mlflow server` with artifacts in real S3.
 
-With FLAWLINE_TESTS_THOROUGH=1 every case runs on both stores, a rival cuts in before every read too,
-and the server is killed before every write of a promotion. That takes minutes.
+With FLAWLINE_TESTS_THOROUGH=1 every case runs on both stores, a rival cuts in before every read
+too, and the server is killed before every write of a promotion. That takes minutes.
 """
 
 import multiprocessing
@@ -239,7 +239,7 @@ def test_of_two_promotions_one_wins_wherever_the_other_cuts_in(site):
 
 @on_both
 def test_of_two_processes_that_promote_at_once_one_wins(site):
-    for _ in range(10 if THOROUGH else 1):
+    for _ in range(25 if THOROUGH else 1):
         registry, start = site.fresh(), processes.Barrier(2)
 
         def racer(number, registry=registry, start=start):

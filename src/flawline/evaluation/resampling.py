@@ -24,7 +24,7 @@ class ResampledAp:
         self._true = np.bincount(true_groups, minlength=groups)
         self._hit_groups = found_groups[hits]
         # Precision peaks at hits, so each detection is counted with the next hit, if there is one.
-        next_hit = np.cumsum(hits) - hits
+        next_hit: Ints = np.cumsum(hits, dtype=np.int64) - hits
         counted = next_hit < len(self._hit_groups)
         self._tried = csr_array(
             (np.ones(counted.sum()), (next_hit[counted], found_groups[counted])),
@@ -63,7 +63,7 @@ class ResampledMap:
         near = _overlapping(found, true, len(truth.categories) + 1)
         if len(near):
             hits[near] = true_positives(truth, [predictions[index] for index in near])
-        ranks = np.lexsort((found.images, [-row["score"] for row in predictions]))
+        ranks = np.lexsort((found.images, -np.array([row["score"] for row in predictions])))
         true_groups, found_groups = (
             np.array([group_of[image] for image in boxes.images.tolist()], np.int64)
             for boxes in (true, found)

@@ -22,7 +22,9 @@ from flawline.registry.history import Move, Standing, succession
 from flawline.registry.store import TAKEN, Store, unless, unless_missing
 
 CHAMPION, CHALLENGER = "champion", "challenger"
-MOVE_TAG, CLAIM_TAG = "flawline.move.", "flawline.claim"
+MOVE_TAG = "flawline.move."
+CLASH = "BAD_REQUEST"
+"""What MLflow tells one of two processes that write the same row at the same moment."""
 ATTEMPTS = 5
 
 
@@ -85,8 +87,8 @@ class Ledger:
         model = self.model()
         while model:
             recorded = {
-                int(key.removeprefix(MOVE_TAG)): _move_in(model, key)
-                for key in model.tags
+                int(key.removeprefix(MOVE_TAG)): _parse(text, f"the tag {key} of {model.name}")
+                for key, text in model.tags.items()
                 if key.startswith(MOVE_TAG) and key.removeprefix(MOVE_TAG).isdecimal()
             }
             last = max(recorded, default=0)
@@ -101,8 +103,7 @@ class Ledger:
     def settle(self) -> State:
         """Finish what is unfinished, record a move by hand, and return a state with neither."""
         for _ in range(ATTEMPTS - 1):
-            # The database refuses one of two processes that finish a move at the same moment.
-            with unless("BAD_REQUEST"):
+            with unless(CLASH):
                 return self._settle()
         return self._settle()
 
@@ -112,7 +113,8 @@ class Ledger:
         self._stake(Claim(number, move))
         won = self.settle().recorded.get(number) == move
         if not won:
-            self._drop_claim(number)
+            with unless(CLASH):
+                self._drop_claim(number)
         return won
 
     def point(self, alias: str, version: int | None) -> None:
@@ -136,11 +138,12 @@ class Ledger:
                 return state
 
     def _stake(self, claim: Claim) -> None:
+        # As its description, since a reader may see a model that is being deleted without its tags.
         with unless(TAKEN):
             self._store.client.create_registered_model(
                 self._claim_name(claim.number),
-                {CLAIM_TAG: claim.move.model_dump_json()},
-                "A move of the champion that is under way. `flawline promote` finishes it.",
+                {"about": "A move that is under way. `flawline promote` finishes it."},
+                description=claim.move.model_dump_json(),
             )
 
     def _finish(self, claim: Claim, state: State) -> None:
@@ -172,7 +175,9 @@ class Ledger:
 
     def _find_claim(self, number: int) -> Claim | None:
         holder = self._find(self._claim_name(number))
-        return Claim(number, _move_in(holder, CLAIM_TAG)) if holder else None
+        if not holder:
+            return None
+        return Claim(number, _parse(holder.description or "", f"the model {holder.name}"))
 
     def _drop_claim(self, number: int) -> None:
         with unless_missing():
@@ -185,11 +190,10 @@ class Ledger:
         return None
 
 
-def _move_in(model: RegisteredModel, tag: str) -> Move:
+def _parse(text: str, where: str) -> Move:
     try:
-        return Move.model_validate_json(model.tags.get(tag, ""))
+        return Move.model_validate_json(text)
     except ValidationError as error:
         raise FlawlineError(
-            f"MLflow: the tag {tag} of the model {model.name} was edited, or is from a later"
-            " flawline; restore it, or upgrade"
+            f"MLflow: {where} was edited, or is from a later flawline; restore it, or upgrade"
         ) from error

@@ -35,8 +35,12 @@ def write_decision_report(
             folder / "disagreements.csv",
             ["kind", "source", "challenger", "champion"],
             (
-                {"kind": kind.title, "source": item.image.source}
-                | {"challenger": _said(ours, item), "champion": _said(theirs, item)}
+                {
+                    "kind": kind.title,
+                    "source": item.image.source,
+                    "challenger": _said(ours, item),
+                    "champion": _said(theirs, item),
+                }
                 for kind in found
                 for item in kind.frames
             ),

@@ -36,6 +36,7 @@ def gate(
         path for path in (evidence, challenger.trial.dataset, champion) if isinstance(path, Path)
     ]
     with output_folder(out, "gate", {"gate": limits}, inputs) as folder:
+        rival: Evidence | None
         if isinstance(champion, Path):
             rival, judged = Evidence.read(champion), None
         else:
