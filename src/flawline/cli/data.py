@@ -42,7 +42,17 @@ def sample(
     seed: Annotated[int, typer.Option(help="Another seed gives another line.")] = 0,
     start: Annotated[int, typer.Option(help="The first frame's number.")] = 0,
     drift: Annotated[
-        Literal["none", "light", "focus", "noise", "shift", "colour", "new-defect", "defect-rate"]
+        Literal[
+            "none",
+            "light",
+            "focus",
+            "noise",
+            "shift",
+            "colour",
+            "new-defect",
+            "mix-up",
+            "defect-rate",
+        ]
         | None,
         typer.Option(help="The line in production, mostly good parts, after this change."),
     ] = None,

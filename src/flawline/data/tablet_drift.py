@@ -8,15 +8,17 @@ from numpy.random import Generator
 
 from flawline.core.images import Frame
 from flawline.data.tablet_defects import DefectKind
-from flawline.data.tablets import HEIGHT, WIDTH, Shot, TabletLine
+from flawline.data.tablets import HEIGHT, UNCOATED, WIDTH, Shot, TabletLine
 
 SampleDrift = Literal[
-    "none", "light", "focus", "noise", "shift", "colour", "new-defect", "defect-rate"
+    "none", "light", "focus", "noise", "shift", "colour", "new-defect", "mix-up", "defect-rate"
 ]
+
+NEW_CLASSES: dict[SampleDrift | None, list[str]] = {"new-defect": ["chip"], "mix-up": ["foreign"]}
 
 # Far past any sample's frames, so that a model never meets in production a part that it has seen.
 _FIRST_PART = 100_000_000
-_USUAL_DEFECT_SHARE, _HIGH_DEFECT_SHARE, _CHIP_SHARE = 0.02, 0.15, 0.2
+_USUAL_DEFECT_SHARE, _HIGH_DEFECT_SHARE, _NEW_DEFECT_SHARE = 0.02, 0.15, 0.2
 _NEW_COATING_BGR = (0.45, 0.62, 1.0)
 _DIMMED = 0.85
 _DEFOCUS_PX = 1.5
@@ -29,12 +31,16 @@ class Production:
 
     def __init__(self, seed: int, drift: SampleDrift) -> None:
         self._seed, self._drift = seed, drift
-        self._line = TabletLine(seed, _NEW_COATING_BGR if drift == "colour" else (1, 1, 1))
+        self._line = TabletLine(seed)
 
     def shoot(self, index: int, day: int) -> Shot:
         part = _FIRST_PART + index
         rng = np.random.default_rng([self._seed, part])
-        shot = self._line.shoot(part, day, self._defects(rng))
+        if self._drift == "mix-up" and rng.random() < _NEW_DEFECT_SHARE:
+            stray = self._line.shoot(part, day, coating_bgr=_NEW_COATING_BGR)
+            return Shot(stray.frame, [("foreign", xyxy) for _, xyxy in stray.labels])
+        coating = _NEW_COATING_BGR if self._drift == "colour" else UNCOATED
+        shot = self._line.shoot(part, day, self._defects(rng), coating)
         if self._drift == "shift":
             return _shifted(shot)
         return Shot(self._through_camera(shot.frame, rng), shot.labels)
@@ -44,7 +50,7 @@ class Production:
         defects: list[DefectKind] = []
         if rng.random() < share:
             defects.append("crack" if rng.random() < 0.5 else "contamination")
-        if self._drift == "new-defect" and rng.random() < _CHIP_SHARE:
+        if self._drift == "new-defect" and rng.random() < _NEW_DEFECT_SHARE:
             defects.append("chip")
         return defects
 

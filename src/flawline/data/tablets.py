@@ -13,6 +13,7 @@ from flawline.data.tablet_defects import Corners, DefectKind, draw_defects
 
 CLASSES = ("good", "crack", "contamination")
 WIDTH, HEIGHT = 632, 300
+UNCOATED = (1.0, 1.0, 1.0)
 
 _SHADOW_ROOM_PX = 20
 _FIELD_WH = (WIDTH + 400, HEIGHT + 300)
@@ -40,11 +41,10 @@ class _Day:
 
 
 class TabletLine:
-    """A line whose frames depend only on its own and `shoot`'s arguments. Thread-safe."""
+    """A line whose frames depend only on the seed and `shoot`'s arguments. Thread-safe."""
 
-    def __init__(self, seed: int, coating_bgr: tuple[float, float, float] = (1, 1, 1)) -> None:
+    def __init__(self, seed: int) -> None:
         self._seed = seed
-        self._coating = np.array(coating_bgr, np.float32)
         # Fresh noise would cost more than the rest of a frame, so frames cut theirs from these.
         rng = self._random(_FIELD_STREAM, 0)
         self._belt = _belt_texture(rng)
@@ -52,7 +52,13 @@ class TabletLine:
         self._blotches = _noise(rng, 30, 30)
         self._sensor = rng.normal(0, 2.2, (*_FIELD_WH[::-1], 3)).round().astype(np.int8)
 
-    def shoot(self, index: int, day: int, defects: Sequence[DefectKind] = ()) -> Shot:
+    def shoot(
+        self,
+        index: int,
+        day: int,
+        defects: Sequence[DefectKind] = (),
+        coating_bgr: Sequence[float] = UNCOATED,
+    ) -> Shot:
         """Render a frame. The defects change no pixel outside their own boxes."""
         today = _plan_day(self._random(_DAY_STREAM, day))
         rng = self._random(_SCENE_STREAM, index)
@@ -68,7 +74,7 @@ class TabletLine:
         belt[patch] *= _shadow(rng, outline, bearing) * (1 - outline)
         tint = today.light_bgr * rng.normal(1, 0.012, 3)
         frame = _colour(belt, today.belt_bgr * tint)
-        tablet_bgr = today.tablet_bgr * self._coating
+        tablet_bgr = today.tablet_bgr * np.array(coating_bgr, np.float32)
         tablet = _colour(brightness * outline * light[patch], tablet_bgr * tint)
 
         boxes: list[tuple[str, Corners]] = []

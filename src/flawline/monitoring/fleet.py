@@ -11,8 +11,6 @@ from flawline.monitoring.history import UNNAMED, History
 from flawline.monitoring.lines import Frames, moment, to_frames
 from flawline.monitoring.result import Drift, Finding, StationDrift
 
-MOST_FAULTS_NOTED = 10
-
 
 def compare_stations(
     logs: History, reference: History | None, heartbeats: Sequence[Heartbeat], params: MonitorParams
@@ -34,7 +32,10 @@ def compare_stations(
             _mind_the_gap(result, heard[-1], newest, params.silent_minutes)
         results.append(result)
     read = [history for history in (logs, reference) if history]
-    faults = [fault for history in read for fault in history.faults][:MOST_FAULTS_NOTED]
+    faults = [fault for history in read for fault in history.faults]
+    if isinstance(params.commissioned, dict):
+        strangers = sorted(set(params.commissioned) - set(names))
+        faults += [f"monitor.commissioned names {name}, which has no logs" for name in strangers]
     return Drift.of(results, logs.lines, sum(h.skipped for h in read), faults), comparisons
 
 

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import compress
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from flawline.core.errors import FlawlineError
@@ -18,12 +18,23 @@ from flawline.core.progress import progress
 from flawline.core.sampling import spread
 from flawline.fleet.storage import StorageError, is_url
 from flawline.fleet.uploads import TIME_STAMP, Log, find_logs, time_stamp
-from flawline.monitoring.lines import Frames, Line, moment, parse_line, seconds, to_frames
+from flawline.monitoring.lines import (
+    UNREADABLE,
+    Frames,
+    Heading,
+    Line,
+    moment,
+    parse_heading,
+    parse_line,
+    seconds,
+    to_frames,
+)
 from flawline.runtime.verdict import FORMAT
 
 UNNAMED = ""
 """The station of the lines that `flawline inspect` writes."""
-LINES_AT_ONCE = 20_000
+LINES_AT_ONCE = 125_000
+MOST_FAULTS = 10
 LOGS_FOR_TRENDS = 30
 _STAMPED = re.compile(rf"(.*?)(?:\d{{8}}/)?({TIME_STAMP})[^/]*")
 
@@ -36,20 +47,22 @@ class History:
 
     def __init__(self, places: Sequence[str], params: MonitorParams) -> None:
         self.lines = self.skipped = 0
+        self.stations: dict[str, Frames] = {}
         self.faults: list[str] = []
         self._params = params
-        self._parts: dict[str, list[Frames]] = defaultdict(list)
+        self._waiting: dict[str, list[tuple[Heading, bytes]]] = defaultdict(list)
         self._last_bundles: dict[str, str | None] = {}
         self._counts: dict[str, int] = {}
         with progress(None, "Reading logs", unit=" lines", unit_scale=True) as self._bar:
             for series in _series([log for place in places for log in find_logs(place)]):
                 self._read_series(series)
+            self._take_in()
         # One torn line may be all that a new log has.
         if self.skipped > 1 and not self.lines:
             raise FlawlineError(
                 f"{self.faults[0]}; expected what `flawline inspect --json` writes, in UTF-8"
             )
-        self.stations = {name: self._settle(name) for name in sorted(self._parts)}
+        self.stations = dict(sorted(self.stations.items()))
 
     def _read_series(self, logs: list[Log]) -> None:
         """Read the ends of one station's logs, whose names sort by age, and a few between."""
@@ -83,69 +96,90 @@ class History:
     def _read(self, log: Log) -> int:
         name = str(log)
         if name not in self._counts:
-            before = self.lines
-            batch: list[Line] = []
-            for line in self._parse(log):
-                batch.append(line)
-                if len(batch) == LINES_AT_ONCE:
-                    self._add(name, batch)
-            self._add(name, batch)
+            before, heading = self.lines, None
+            for heading, text in self._skim(log):
+                self._waiting[heading.station or UNNAMED].append((heading, text))
+                self.lines += 1
+                if not self.lines % LINES_AT_ONCE:
+                    self._take_in()
+            self._last_bundles[name] = heading.bundle if heading else None
             self._counts[name] = self.lines - before
         return self._counts[name]
 
-    def _parse(self, log: Log) -> Iterator[Line]:
-        faults = 0
-        for number, text in enumerate(self._texts(log), 1):
-            try:
-                line = parse_line(text.removeprefix(BOM_UTF8))
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                if text.strip() and (faults := faults + 1) == 1:
-                    self.faults.append(f"{log}, line {number}: not a verdict ({error})")
-                continue
-            if line.format > FORMAT:
-                raise FlawlineError(f"{log} has format {line.format}; upgrade flawline to read it")
-            yield line
-        self.skipped += faults
-
-    def _texts(self, log: Log) -> Iterator[bytes]:
+    def _skim(self, log: Log) -> Iterator[tuple[Heading, bytes]]:
+        skipped = self.skipped
         try:
-            yield from log.lines()
-        except StorageError:
+            for number, raw in enumerate(log.lines(), 1):
+                try:
+                    heading = parse_heading(text := raw.removeprefix(BOM_UTF8))
+                except UNREADABLE as error:
+                    if text.strip():
+                        fault = f"{log}, line {number}: not a verdict ({error})"
+                        self._skip(fault, is_first=self.skipped == skipped)
+                    continue
+                if heading.format > FORMAT:
+                    raise _NewerError(f"{log} has format {heading.format}; upgrade flawline")
+                yield heading, text
+        except (StorageError, _NewerError):
             raise
         except FlawlineError as error:  # one damaged upload must not blind the whole fleet
-            self.skipped += 1
-            self.faults.append(str(error))
+            self._skip(str(error))
 
-    def _add(self, log: str, batch: list[Line]) -> None:
-        by_station = defaultdict(list)
-        for line in batch:
-            by_station[line.station or UNNAMED].append(line)
-        for station, lines in by_station.items():
-            frames = to_frames(lines)
-            since = commissioning(self._params, station)
-            parts = self._parts[station]
-            parts.append(frames[frames["time"] >= since] if since else frames)
-            if sum(map(len, parts[1:])) > len(parts[0]) + LINES_AT_ONCE:
-                self._settle(station)
-        if batch:
-            self._last_bundles[log] = batch[-1].bundle
-        self.lines += len(batch)
-        self._bar.update(len(batch))
-        batch.clear()
+    def _skip(self, fault: str, is_first: bool = True) -> None:
+        self.skipped += 1
+        if is_first and len(self.faults) < MOST_FAULTS and fault not in self.faults:
+            self.faults.append(fault)
 
-    def _settle(self, station: str) -> Frames:
-        frames = np.concatenate(self._parts[station])
-        order = np.lexsort((frames["sequence"], frames["time"]))
-        time, sequence = frames["time"][order], frames["sequence"][order]
-        # A station's own log and its upload hold the same lines.
-        repeats = (np.diff(time, prepend=np.nan) == 0) & (np.diff(sequence, prepend=0) == 0)
-        frames = frames[order[~(repeats & (sequence > 0))]]
-        kept = _drawn(frames, self._params.baseline_frames)
-        kept[-self._params.window_frames :] = True
-        for bundle in set(frames["bundle"]):
-            kept[np.flatnonzero(frames["bundle"] == bundle)[: self._params.baseline_frames]] = True
-        self._parts[station] = [frames[kept]]
-        return self._parts[station][0]
+    def _take_in(self) -> None:
+        """Drop what is no longer needed, and read the rest of each waiting line that is."""
+        while self._waiting:
+            station, waiting = self._waiting.popitem()
+            held = self.stations.get(station, to_frames([]))
+            headings = [heading for heading, _ in waiting]
+            needed = _needed(
+                np.concatenate([held["time"], [seconds(new.time) for new in headings]]),
+                np.concatenate([held["sequence"], [new.sequence for new in headings]]),
+                np.array([*held["bundle"], *(new.bundle for new in headings)], object),
+                commissioning(self._params, station),
+                self._params,
+            )
+            texts = (text for _, text in compress(waiting, needed[len(held) :].tolist()))
+            frames = np.concatenate([held[needed[: len(held)]], to_frames(self._parse(texts))])
+            self.stations[station] = frames[np.lexsort((frames["sequence"], frames["time"]))]
+        self._bar.update(self.lines - self._bar.n)
+
+    def _parse(self, texts: Iterator[bytes]) -> list[Line]:
+        lines = []
+        for text in texts:
+            try:
+                lines.append(parse_line(text))
+            except UNREADABLE as error:
+                self._skip(f"a verdict is damaged ({error})")
+        return lines
+
+
+class _NewerError(FlawlineError):
+    pass
+
+
+def _needed(
+    time: np.ndarray,
+    sequence: np.ndarray,
+    bundle: np.ndarray,
+    since: float | None,
+    params: MonitorParams,
+) -> np.ndarray:
+    order = np.lexsort((sequence, time))
+    # A station's own log and its upload hold the same lines.
+    repeats = (np.diff(time[order], prepend=np.nan) == 0) & (sequence[order] > 0)
+    order = order[~(repeats & (np.diff(sequence[order], prepend=0) == 0))]
+    order = order[time[order] >= since] if since else order
+    needed = np.zeros(len(time), bool)
+    needed[order[_drawn(time[order], params.baseline_frames)]] = True
+    needed[order[-params.window_frames :]] = True
+    for name in set(bundle):
+        needed[order[bundle[order] == name][: params.baseline_frames]] = True
+    return needed
 
 
 def local_paths(places: Sequence[str]) -> list[Path]:
@@ -154,15 +188,13 @@ def local_paths(places: Sequence[str]) -> list[Path]:
 
 def sample(frames: Frames, most: int) -> Frames:
     """Return up to `most` frames, drawn evenly from all that were read, in order."""
-    return frames[_drawn(frames, most)]
+    return frames[_drawn(frames["time"], most)]
 
 
-def _drawn(frames: Frames, most: int) -> np.ndarray:
+def _drawn(time: np.ndarray, most: int) -> np.ndarray:
     # By a hash of the time, so that drawing from part of a history loses none of the whole's draw.
-    lots = (frames["time"] * 1000).astype(np.int64) * np.int64(-0x61C8864680B583EB)
-    drawn = np.zeros(len(frames), bool)
-    drawn[np.argsort(lots, kind="stable")[:most]] = True
-    return drawn
+    lots = (time * 1000).astype(np.int64) * np.int64(-0x61C8864680B583EB)
+    return np.sort(np.argsort(lots, kind="stable")[:most])
 
 
 def commissioning(params: MonitorParams, station: str) -> float | None:
@@ -174,7 +206,7 @@ def commissioning(params: MonitorParams, station: str) -> float | None:
 def _series(logs: list[Log]) -> list[list[Log]]:
     """Group the logs whose names differ only in their time stamps."""
     series = defaultdict(list)
-    for log in logs:
+    for log in {str(log): log for log in logs}.values():
         stamped = _STAMPED.fullmatch(log.key)
         series[log.storage.url, stamped[1] if stamped else log.key].append(log)
     return list(series.values())
@@ -184,6 +216,6 @@ def _stamp(log: Log) -> str:
     return re.findall(TIME_STAMP, log.key)[-1]
 
 
-def _peek(log: Log) -> Iterator[Line]:
-    with suppress(msgspec.DecodeError, UnicodeError, RecursionError, FlawlineError):
-        yield from map(parse_line, log.lines())
+def _peek(log: Log) -> Iterator[Heading]:
+    with suppress(*UNREADABLE, FlawlineError):
+        yield from map(parse_heading, log.lines())

@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import msgspec
-
 from flawline.core.errors import ImageError
 from flawline.core.images import IMAGE_SUFFIXES, Frame, decode_image
 from flawline.core.sampling import spread
 from flawline.fleet import uploads
 from flawline.fleet.storage import Folder, Storage, is_url, open_storage
 from flawline.monitoring.history import UNNAMED
-from flawline.monitoring.lines import Frames, Line, moment, parse_line
+from flawline.monitoring.lines import UNREADABLE, Frames, Line, moment, parse_line
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def _kept_storage(place: str) -> Storage:
 def _kept(storage: Storage, key: str) -> Picture | None:
     try:
         line = parse_line(_content(storage, key) or b"")
-    except (msgspec.DecodeError, UnicodeError):
+    except UNREADABLE:
         return None
     frame = key.removesuffix(uploads.LINE_SUFFIX) + uploads.FRAME_SUFFIX
     return Picture(line, uploads.FRAME_SUFFIX, partial(_content, storage, frame))

@@ -4,7 +4,9 @@ import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import IntEnum
+from functools import lru_cache
 from math import nan
+from struct import Struct
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -50,31 +52,35 @@ class Measured(msgspec.Struct, gc=False):
     embedding: bytes = b""
 
 
-class Line(msgspec.Struct, gc=False):
+class Heading(msgspec.Struct, gc=False, kw_only=True):
+    """Enough of a line to say whether the rest is needed, and far quicker to read."""
+
     verdict: Literal["pass", "reject"]
-    reason: str
     bundle: str
     time: datetime
     format: int = 1
-    source: str | None = None
-    detections: tuple[Found, ...] = ()
     station: str | None = None
     sequence: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] = 0
+
+
+class Line(Heading, kw_only=True):
+    reason: str = ""
+    source: str | None = None
+    detections: tuple[Found, ...] = ()
     signals: Measured = msgspec.field(default_factory=Measured)
 
 
+parse_heading = msgspec.json.Decoder(Heading).decode
 parse_line = msgspec.json.Decoder(Line).decode
+UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 Frames = NDArray[Any]
 """A row of `FRAME` for each frame. A signal that its line lacks is NaN."""
 
-FRAME = np.dtype(
+_NUMBERS = np.dtype(
     [
         ("time", "f8"),
         ("sequence", "i8"),
-        ("bundle", "O"),
-        ("outcome", "u1"),
-        ("defect", "O"),
         ("exposure", "f4"),
         ("contrast", "f4"),
         ("bright", "f4", 3),
@@ -83,17 +89,33 @@ FRAME = np.dtype(
         ("centre", "f4", 2),
         ("sharpness", "f4", 2),
         ("noise", "f4"),
-        ("layout", f"S{CELLS}"),
         ("best_two", "f4", 2),
-        ("embedding", "O"),
-        # Only for lines of `flawline inspect`, whose `source` may still be on disk.
-        ("line", "O"),
+        ("layout", f"S{CELLS}"),
+    ]
+)
+# NumPy takes several times as long to make rows from tuples.
+_pack = Struct(f"=dq16f{CELLS}s").pack
+FRAME = np.dtype(
+    [
+        *_NUMBERS.descr,
+        ("outcome", "u1"),
+        *((name, "O") for name in ("defect", "bundle", "embedding", "line")),
     ]
 )
 
 
 def to_frames(lines: Sequence[Line]) -> Frames:
-    return np.array([_row(line) for line in lines], FRAME)
+    frames = np.zeros(len(lines), FRAME)
+    numbers = np.frombuffer(b"".join(map(_numbers, lines)), _NUMBERS)
+    frames[list(_NUMBERS.names or ())] = numbers
+    words = [_read_reason(line.verdict, line.reason) for line in lines]
+    frames["outcome"] = [outcome for outcome, _ in words]
+    frames["defect"] = [defect for _, defect in words]
+    frames["bundle"] = [sys.intern(line.bundle) for line in lines]
+    frames["embedding"] = [line.signals.embedding for line in lines]
+    # Only a line of `flawline inspect` is held whole, since its `source` may still be on disk.
+    frames["line"] = [None if line.station else line for line in lines]
+    return frames
 
 
 def seconds(time: datetime) -> float:
@@ -105,28 +127,31 @@ def moment(time: float) -> datetime:
     return datetime.fromtimestamp(time, UTC)
 
 
-def _row(line: Line) -> tuple[Any, ...]:
-    signals, outcome, defect = line.signals, Outcome.PASS, ""
-    if line.verdict == "reject":
-        outcome = Outcome.UNCONFIRMED if line.reason == UNCONFIRMED_REASON else Outcome.UNJUDGED
-        if line.reason.startswith(DEFECT_REASON):
-            outcome, defect = Outcome.DEFECT, line.reason[len(DEFECT_REASON) :].split(", ")[0]
-    return (
+def _numbers(line: Line) -> bytes:
+    signals = line.signals
+    second, best = sorted((0, 0, *signals.peaks))[-2:]
+    return _pack(
         seconds(line.time),
         line.sequence,
-        sys.intern(line.bundle),
-        outcome,
-        sys.intern(defect),
         signals.exposure,
         signals.contrast,
-        (signals.bright * 3)[:3],
-        (signals.dark * 3)[:3],
+        *(signals.bright * 3)[:3],
+        *(signals.dark * 3)[:3],
         signals.area,
-        signals.centre,
-        signals.sharpness,
+        *signals.centre,
+        *signals.sharpness,
         signals.noise,
+        min(best, 1),
+        min(second, 1),
         signals.layout,
-        (*sorted(signals.peaks, reverse=True), 0, 0)[:2],
-        signals.embedding,
-        None if line.station else line,
     )
+
+
+@lru_cache(maxsize=1000)
+def _read_reason(verdict: str, reason: str) -> tuple[int, str]:
+    """Return the outcome, and the defect that scored best if there is one."""
+    if verdict == "pass":
+        return Outcome.PASS.value, ""
+    if reason.startswith(DEFECT_REASON):
+        return Outcome.DEFECT.value, reason.removeprefix(DEFECT_REASON).split(", ")[0]
+    return (Outcome.UNCONFIRMED if reason == UNCONFIRMED_REASON else Outcome.UNJUDGED).value, ""

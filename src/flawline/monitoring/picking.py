@@ -34,5 +34,5 @@ def rank(candidates: Frames, baseline: Frames) -> Iterator[int]:
 
 def _doubt(frames: Frames) -> Values:
     """Return how far the two best scores are from 0 or 1; most for a part that fits no class."""
-    scores = frames["best_two"].clip(0, 1)
+    scores = frames["best_two"]
     return (scores * (1 - scores)).sum(axis=1) + (frames["outcome"] == Outcome.UNCONFIRMED) / 4

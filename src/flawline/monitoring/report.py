@@ -1,5 +1,6 @@
 """The drift report: what to do, trends, frames from before and after, and Evidently's detail."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ import numpy as np
 import pandas as pd
 from evidently import DataDefinition, Dataset, Report
 from evidently.metrics import ValueDrift
-from matplotlib.ticker import MaxNLocator
 
 from flawline.core.images import to_8_bits
 from flawline.monitoring.changes import LEVEL_TEST
@@ -25,6 +25,8 @@ MOST_IN_DETAIL = 10
 MOST_PICTURES = 4
 MOST_POINTS, LEAST_IN_A_POINT = 60, 25
 MOST_ROWS_FOR_EVIDENTLY = 5000
+
+TREND_COLOURS = COLOURS[0], COLOURS[3], COLOURS[-1]
 
 Trend = Callable[[Frames], float]
 TRENDS: dict[str, dict[str, Trend]] = {
@@ -110,22 +112,25 @@ def _charts(frames: Comparison, in_window: int) -> list[Chart]:
         )
     ]
     starts_window = int(np.searchsorted(np.cumsum([len(p) for p in points[::-1]]), in_window)) + 1
-    ends = {0.0: points[0]["time"][0], len(points) - 1.0: points[-1]["time"][-1]}
-    first, last = (f"{moment(time):%d %b %H:%M}" for time in ends.values())
-    x = Axis(f"from {first} to {last} UTC", dict.fromkeys(ends, ""))
+    first, last = (f"{moment(points[end]['time'][end]):%d %b %H:%M}" for end in (0, -1))
+    x = Axis(f"from {first} to {last} UTC", {0: "", len(points) - 1: ""})
     pictured = [measured(piece) for piece in points]
     charts = []
     for number, (title, trends) in enumerate(TRENDS.items()):
         pieces = pictured if number else points
         lines = [
             Line(name, colour, [(i, float(trend(p))) for i, p in enumerate(pieces) if len(p)])
-            for (name, trend), colour in zip(trends.items(), COLOURS[::3], strict=False)
+            for (name, trend), colour in zip(trends.items(), TREND_COLOURS, strict=False)
         ]
         if values := [value for line in lines for _, value in line.points]:
-            ticks = MaxNLocator(4).tick_values(0, max(*values, 1))
-            y = Axis(title, {tick: f"{tick:g}" for tick in ticks})
+            y = _axis_from_zero(title, max(*values, 1))
             charts.append(Chart(x, y, lines, (len(points) - starts_window - 0.5, "window →")))
     return charts
+
+
+def _axis_from_zero(title: str, top: float) -> Axis:
+    step = next(s for s in (0.25, 0.5, 1, 2, 5, 10, 25, 50, 100, top) if 5 * s >= top)
+    return Axis(title, {i * step: f"{i * step:.3g}" for i in range(math.ceil(top / step) + 1)})
 
 
 def _green(frames: Frames) -> float:

@@ -22,6 +22,7 @@ ADVICE: dict[Cause, str] = {
     "process": "Look at the machine that makes the parts.",
     "silent": "Check its power, network and service.",
 }
+NO_VERDICTS = "too few frames: there are no verdicts (in a folder, logs end in .jsonl or .jsonl.gz)"
 MOST_TOLD = 3
 
 
@@ -86,7 +87,7 @@ class Drift(Record):
         reasons = [text for s in stations if s.drift is drift for text in s.reasons()]
         return cls(
             drift=drift,
-            reasons=reasons if stations else ["too few frames: the logs hold no verdicts"],
+            reasons=reasons if stations else [NO_VERDICTS],
             causes=list(dict.fromkeys(cause for s in stations for cause in s.causes)),
             stations=stations,
             lines=lines,
@@ -102,7 +103,7 @@ class Drift(Record):
         count = len(self.stations)
         read = f"{self.lines:,} lines from {count:,} station{'s' * (count != 1)}"
         skipped = f", {self.skipped_lines:,} skipped" if self.skipped_lines else ""
-        return "\n  ".join([f"{self.headline} ({read}{skipped}).", *self.reasons])
+        return "\n  ".join([f"{self.headline} ({read}{skipped}).", *self.reasons, *self.notes])
 
     def metrics(self) -> dict[str, float]:
         alarms = {f"alarms.{c}": sum(c in s.causes for s in self.stations) for c in TITLES}

@@ -82,8 +82,14 @@ def _copy(pictures: Iterator[Picture], folder: Path) -> Iterator[Prelabelled]:
     for picture in pictures:
         if (loaded := picture.load()) and (digest := short_hash(loaded[0])) not in seen:
             seen.add(digest)
-            line = picture.line
-            origin = re.sub(r"[^\w-]", "-", line.station or Path(line.source or "").stem)[:60]
-            name = f"{origin}_{time_stamp(moment(seconds(line.time)))}_{digest[:8]}{picture.suffix}"
+            name = _name(picture, digest)
             (folder / name).write_bytes(loaded[0])
-            yield Prelabelled(name, digest, size_wh(loaded[1]), line)
+            yield Prelabelled(name, digest, size_wh(loaded[1]), picture.line)
+
+
+def _name(picture: Picture, digest: str) -> str:
+    """Return a name that leads back to the verdict, and that no other queue's frame has."""
+    line = picture.line
+    origin = re.sub(r"[^\w-]", "-", line.station or Path(line.source or "").stem)[:60]
+    time = time_stamp(moment(seconds(line.time)))
+    return f"{origin}_{time}_{line.sequence or digest[:8]}{picture.suffix}"

@@ -14,7 +14,7 @@ from flawline.core.images import write_image
 from flawline.core.output import output_folder
 from flawline.core.progress import progress
 from flawline.data.tablet_defects import Corners, DefectKind
-from flawline.data.tablet_drift import Production, SampleDrift
+from flawline.data.tablet_drift import NEW_CLASSES, Production, SampleDrift
 from flawline.data.tablets import CLASSES, HEIGHT, WIDTH, Shot, TabletLine
 
 # Frames are dealt to the days in this order, so that the first three reach all three splits.
@@ -44,7 +44,7 @@ def sample(
     for option, value, least in (("images", images, 1), ("seed", seed, 0), ("start", start, 0)):
         if value < least:
             raise FlawlineError(f"--{option} must be {least} or more, not {value}")
-    classes = [*CLASSES, "chip"] if drift == "new-defect" else list(CLASSES)
+    classes = [*CLASSES, *NEW_CLASSES.get(drift, ())]
     shoot = (
         partial(_shoot_production, Production(seed, drift))
         if drift
