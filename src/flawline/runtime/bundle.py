@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from flawline.core.errors import BundleError
 from flawline.core.records import Record, short_hash
+from flawline.runtime.blank import Featureless
 from flawline.runtime.letterbox import Letterbox
 
 FORMAT = 1
@@ -52,6 +53,7 @@ class Manifest(Record):
     white_level: int | None
     min_contrast: float
     """A frame with less contrast than this is blank."""
+    featureless: Featureless | None = None
     precision: Precision
     thresholds: Thresholds
     golden: list[GoldenFrame]

@@ -17,11 +17,12 @@ import numpy as np
 from flawline.core.boxes import Detections, Floats
 from flawline.core.errors import ImageError
 from flawline.core.images import Frame, read_image, to_8_bits
+from flawline.runtime.blank import contrast
 from flawline.runtime.bundle import Bundle
 from flawline.runtime.engine import Outputs, best_scores
 from flawline.runtime.engine_choice import EngineChoice, choose_engine
 from flawline.runtime.heat import heat_map
-from flawline.runtime.letterbox import contrast, size_wh
+from flawline.runtime.letterbox import size_wh
 from flawline.runtime.postprocess import decode, distinct
 from flawline.runtime.signals import Signals, measure
 from flawline.runtime.verdict import Detection, Verdict
@@ -88,7 +89,7 @@ class Inspector:
         signals: Signals = {}
         try:
             picture = self._picture(frame)
-            if contrast(picture.scaled) < self.manifest.min_contrast:
+            if self._is_blank(picture.scaled):
                 signals = measure(*picture, None, None)
                 raise ImageError("the frame is blank")
             outputs = self._run(picture)
@@ -148,6 +149,11 @@ class Inspector:
             raise ImageError(f"expected an array or a path, not {type(frame).__name__}")
         frame = to_8_bits(frame, self.manifest.white_level)
         return _Picture(frame, self.manifest.input.scale(frame))
+
+    def _is_blank(self, scaled: Frame) -> bool:
+        featureless = self.manifest.featureless
+        flat = contrast(scaled) < self.manifest.min_contrast
+        return flat or bool(featureless and featureless.fits(scaled))
 
     def _run(self, picture: _Picture) -> list[Outputs]:
         return [self._engine(view) for view in self.manifest.input.views(picture.scaled)]

@@ -91,8 +91,3 @@ def _starts(length: int, side: int, overlap: int) -> list[int]:
 
 def size_wh(frame: Frame) -> tuple[int, int]:
     return frame.shape[1], frame.shape[0]
-
-
-def contrast(scaled: Frame) -> float:
-    """Return the standard deviation of the most varied channel, in grey levels."""
-    return float(cv2.meanStdDev(scaled)[1].max())

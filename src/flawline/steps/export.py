@@ -11,11 +11,12 @@ from flawline.core.records import Record
 from flawline.core.sampling import spread
 from flawline.evaluation.rates import Parts
 from flawline.evaluation.thresholds import choose_thresholds
+from flawline.runtime.blank import Featureless, least_contrast
 from flawline.runtime.bundle import MODEL, SEEN, Bundle, GoldenFrame, Manifest, Precision
 from flawline.runtime.engine import Engine, OnnxRuntime, best_scores
 from flawline.runtime.engine_choice import latencies_ms
 from flawline.runtime.inspector import Inspector
-from flawline.runtime.letterbox import Letterbox, contrast
+from flawline.runtime.letterbox import Letterbox
 from flawline.training.candidates import Candidate, choose_precision
 from flawline.training.examples import Examples
 from flawline.training.graph import ShippedGraph
@@ -25,8 +26,6 @@ from flawline.training.trained import Trained
 
 GOLDEN_FRAMES = 3
 CALIBRATION_FRAMES = 128
-BLANK_CONTRAST = 2.0
-"""In grey levels: about a sensor's noise. Halved `val` contrast takes its place if lower."""
 
 
 class Exported(Record):
@@ -71,15 +70,14 @@ def export(
         golden, files = _golden(frames, chosen.engine, letterbox)
         seen = {*trained.seen, *(image.hash for image in (*val.images, *calibration))}
         files |= {MODEL: chosen.onnx, SEEN: "\n".join(sorted(seen)).encode()}
-        least_contrast = min(contrast(examples[index].pixels) for index in range(len(examples)))
         manifest = Manifest(
             model=trained.model.name,
             classes=trained.classes,
             good_classes=trained.data.good_classes,
             input=letterbox,
             white_level=trained.data.white_level,
-            # Never 0, so that a frame of one flat colour is always blank.
-            min_contrast=round(max(0.1, min(BLANK_CONTRAST, least_contrast / 2)), 2),
+            min_contrast=least_contrast(examples.frames()),
+            featureless=Featureless.learn(examples.frames(), not Parts(val).defective.all()),
             precision=precision,
             thresholds=choose_thresholds(val, chosen.best_scores, limits),
             golden=golden,

@@ -1,6 +1,6 @@
 """A split's images, scaled for the model once and kept in memory as far as they fit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
@@ -51,6 +51,9 @@ class Examples:
     def __getitem__(self, index: int) -> Example:
         return self._cached[index] if index < len(self._cached) else self._load(index)
 
+    def frames(self) -> Iterator[Frame]:
+        return (self[index].pixels for index in range(len(self)))
+
     def _load(self, index: int) -> Example:
         item = self.labelled[index]
         frame = read_image(self._dataset / item.image.file_name)
@@ -60,7 +63,7 @@ class Examples:
     def detections(self, model: Callable[[list[Frame]], Iterable[Outputs]]) -> list[Detections]:
         """Decode each image as a station would, keeping all that counts towards mAP."""
         letterbox = self.letterbox
-        views = (view for i in range(len(self)) for view in letterbox.views(self[i].pixels))
+        views = (view for frame in self.frames() for view in letterbox.views(frame))
         at_once = max(1, PIXELS_AT_ONCE // (letterbox.width * letterbox.height))
         outputs = (
             out for some in iter(lambda: list(islice(views, at_once)), []) for out in model(some)
