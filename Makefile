@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test lint install wheels
+.PHONY: demo test lint install wheels story images check-images check-manifests
 
 demo: install | data/sample
 	.venv/bin/dvc repro
@@ -10,7 +10,7 @@ demo: install | data/sample
 	@echo "Report: outputs/evidence/report.html"
 
 test: install
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: install
 	.venv/bin/ruff check .
@@ -21,7 +21,20 @@ lint: install
 install: .venv/.installed
 
 wheels: install
-	.venv/bin/pip wheel --no-deps --wheel-dir dist .
+	.venv/bin/pip wheel --no-deps --wheel-dir dist . ./edge
+
+story: install
+	.venv/bin/python benchmarks/drift_story.py outputs/story
+
+images:
+	components/build-images.sh $(IMAGES)
+
+check-images: install
+	components/build-images.sh cpu station
+	.venv/bin/pytest tests/kubeflow/check_images.py
+
+check-manifests: install
+	.venv/bin/pytest tests/kubeflow/check_manifests.py
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -55,9 +55,10 @@ stages:
     cmd:
       - flawline register outputs/bundle --evidence outputs/evidence --decision outputs/decision
       - flawline promote
+      - flawline release --if-any
     always_changed: true
     deps: [outputs/bundle, outputs/evidence, outputs/decision]
-    params: [registry]
+    params: [registry, release]
 
 metrics:
   - outputs/evidence/metrics.json

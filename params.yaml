@@ -79,11 +79,87 @@ gate:
   max_escape_rate: 0.10
   # The most good parts that may be rejected, likewise.
   max_false_reject_rate: 0.10
+  # The share of each defect's parts to catch: auto, or 0.9 or {crack: 0.95} with 95% confidence.
+  min_class_recall: auto
+  # The most mAP50 that a camera fault may cost; auto is 0.2.
+  max_robustness_loss: auto
+  # The faults that count: also shift, motion_10, blur_3, noise_mild and others in metrics.json.
+  camera_faults: [darker, brighter]
+  # The most that a frame may take at the 99th percentile, on the evaluating machine.
+  max_latency_ms: null
+  # The largest model.onnx, in megabytes.
+  max_model_mb: null
   # A challenger must be ahead in mAP50, and with 95% confidence not this far behind.
   margin: 0.02
-  # Checks to skip: map50, escape_rate, or false_reject_rate for data without good parts.
+  # Classes renamed since the champion was trained, as {old: new}.
+  renamed_classes: {}
+  # Checks to skip: false_reject_rate for data without good parts; docs/gate.md lists the rest.
   waive: []
+  # manual waits for a person's `flawline promote VERSION`.
+  approval: auto
 
 registry:
   # The registered model's name in MLflow, and its experiment's.
   model_name: flawline
+
+release:
+  # The stations' s3://BUCKET/PREFIX or folder. If set, the flow ends with a release there.
+  to: null
+  # The private key that signs releases; `flawline keygen release.key` makes it.
+  key: release.key
+  # The percentage of stations that get a new champion first; null is all of them.
+  canary: null
+
+monitor:
+  # The latest frames of each station, which are compared with its baseline.
+  window_frames: 20000
+  # A station's first frames, or this many from across --reference, are its baseline.
+  baseline_frames: 10000
+  # With fewer frames than this in either, the answer is null.
+  min_frames: 100
+  # Leave out frames before this time, after a deliberate change; or a time for each station.
+  commissioned: null
+  # Multiplies the least change that matters: 2 is quieter, 0.5 keener.
+  tolerance: 1.0
+  # Without heartbeats, a station this far behind the others is silent; null for never.
+  silent_minutes: 30
+  # The most frames in a label queue.
+  queue_size: 200
+  # The queue picks from each station's latest days.
+  queue_days: 7
+
+kubeflow:
+  # The URL of Kubeflow Pipelines, for `python -m pipelines submit` and `schedule`.
+  host: null
+  # Your profile's namespace; null for a Kubeflow Pipelines that has one user.
+  namespace: null
+  # The git URL of this project, without a login. Runs fetch their params and data from it.
+  repository: null
+  # A branch, a tag or a commit's full hash; HEAD is the default branch.
+  revision: HEAD
+  # The Kubernetes secret with MLflow's URI, the S3 keys, the git login and the release key.
+  secret: flawline
+  # The tasks' image, as the cluster can pull it. `make images` builds it.
+  image: flawline:cpu
+  # The train task's image, unless gpus is 0.
+  gpu_image: flawline:cuda
+  # GPUs for the train task, on one node.
+  gpus: 1
+  # What the cluster calls a GPU.
+  gpu_resource: nvidia.com/gpu
+  # Cores for the train task.
+  cpus: 4
+  # Memory for the train task.
+  memory: 16Gi
+  # The part of that memory that may be /dev/shm.
+  shared_memory: 4Gi
+  # Labels that the train task's node must have, such as {pool: gpu}.
+  node_selector: {}
+  # Taints that the train task tolerates.
+  tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+  # How often a failed or pre-empted task is tried again.
+  retries: 3
+  # What the study pipeline compares: baselines, fmv-ablation, emn-ablation, attention or losses.
+  study: baselines
+  # The variants of that study to train; [] for all.
+  variants: []
