@@ -94,3 +94,15 @@ def test_two_guesses_at_a_cut_scratch_in_one_tile_join_it_too():
     pieces = [tile([150, 50, 320, 56], [20, 50, 200, 56]), tile([0, 50, 100, 56])]
     joined = join_across_seams(pieces, np.float32([[0, 0, 320, 288], [288, 0, 608, 288]]), 0.5, 100)
     assert joined.xyxy.tolist() == [[20, 50, 388, 56]]
+
+
+@pytest.mark.parametrize("shrinking", ["area", "halving"])
+@pytest.mark.parametrize("width", [70, 101, 106, 126, 128, 131, 257, 500])
+def test_shrinking_keeps_a_hairline_wherever_it_lies(shrinking, width):
+    letterbox = Letterbox(width=64, height=64, channels=1, shrinking=shrinking)
+    for column in range(8, width - 8):
+        pixels = np.zeros((40, width), np.uint8)
+        pixels[:, column] = 255
+        row = letterbox.scale(pixels)[0, :, 0]
+        assert row.sum() > 0.5 * 255 * 64 / width
+        assert row.argmax() + 0.5 == pytest.approx((column + 0.5) * 64 / width, abs=1)

@@ -51,6 +51,7 @@ def choose_input(train: Split, params: TrainParams) -> Letterbox:
         channels=3 if train.info.colour else 1,
         tiling=tiling,
         box_margin=ANCHOR_SPACING if thin else 0,
+        shrinking="halving",
     )
 
 

@@ -12,7 +12,7 @@ from flawline.core.records import Record, short_hash
 from flawline.runtime.blank import Featureless
 from flawline.runtime.letterbox import Letterbox
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 MODEL = "model.onnx"
 SEEN = "seen.txt"

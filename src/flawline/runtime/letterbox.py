@@ -1,6 +1,7 @@
 """The one way in which training, evaluation and inspection fit a frame to a model's input."""
 
 import math
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -10,6 +11,8 @@ from flawline.core.errors import ImageError
 from flawline.core.images import Frame
 
 PAD_GREY = 114
+# In a longer one, bilinear all but skips some pixels, and thin cracks with them.
+LONGEST_BILINEAR_STEP = 0.6
 _CONVERSIONS = {
     (1, 3): cv2.COLOR_GRAY2RGB,
     (3, 1): cv2.COLOR_BGR2GRAY,
@@ -35,6 +38,8 @@ class Letterbox(BaseModel, frozen=True):
     tiling: Tiling | None = None
     box_margin: int = 0
     """The model learns and gives boxes grown by this much on each side, for thin defects' sake."""
+    shrinking: Literal["area", "halving"] = "area"
+    """Halving is several times as fast. Bundles of format 1 learnt from area averages."""
 
     def __str__(self) -> str:
         return f"{self.width}×{self.height} px" + (" a tile" if self.tiling else "")
@@ -48,9 +53,8 @@ class Letterbox(BaseModel, frozen=True):
         ratio = self.tiling.zoom if self.tiling else fit
         width, height = (max(1, round(side * ratio)) for side in frame.shape[1::-1])
         if frame.shape[:2] != (height, width):
-            # Bilinear is quicker, but in a long step it skips pixels, and thin cracks with them.
-            method = cv2.INTER_LINEAR if ratio > 0.8 else cv2.INTER_AREA
-            frame = cv2.resize(frame, (width, height), interpolation=method)
+            by_area = self.shrinking == "area" and ratio <= 0.8
+            frame = _resize(frame, width, height, by_area)
         if (channels, self.channels) in _CONVERSIONS:
             frame = cv2.cvtColor(frame, _CONVERSIONS[channels, self.channels])
         return frame.reshape(height, width, self.channels)
@@ -78,6 +82,17 @@ class Letterbox(BaseModel, frozen=True):
         canvas = np.full((self.height, self.width, self.channels), PAD_GREY, np.uint8)
         canvas[: scaled.shape[0], : scaled.shape[1]] = scaled
         return canvas
+
+
+def _resize(frame: Frame, width: int, height: int, by_area: bool) -> Frame:
+    if by_area:
+        return cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA)
+    while (
+        max(width, height) < LONGEST_BILINEAR_STEP * max(frame.shape[:2])
+        and min(frame.shape[:2]) > 1
+    ):
+        frame = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(frame, (width, height))
 
 
 def tiles_along(length: float, side: int, overlap: int) -> int:
