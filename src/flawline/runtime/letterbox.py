@@ -85,14 +85,13 @@ class Letterbox(BaseModel, frozen=True):
 
 
 def _resize(frame: Frame, width: int, height: int, by_area: bool) -> Frame:
-    if by_area:
-        return cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA)
-    while (
-        max(width, height) < LONGEST_BILINEAR_STEP * max(frame.shape[:2])
-        and min(frame.shape[:2]) > 1
-    ):
-        frame = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(frame, (width, height))
+    while not by_area and max(width, height) < LONGEST_BILINEAR_STEP * max(frame.shape[:2]):
+        # An odd side cannot be halved without shifting the picture.
+        by_area = any(side % 2 for side in frame.shape[:2])
+        if not by_area:
+            frame = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    method = cv2.INTER_AREA if by_area else cv2.INTER_LINEAR
+    return cv2.resize(frame, (width, height), interpolation=method)
 
 
 def tiles_along(length: float, side: int, overlap: int) -> int:
