@@ -20,6 +20,7 @@ from flawline.evaluation.headline import Headline
 from flawline.evaluation.matching import precision_and_recall
 from flawline.evaluation.rates import Flags, Parts, rate_of
 from flawline.evaluation.robustness import Degraded, measure_robustness, robustness_sample
+from flawline.runtime.bundle import MODEL
 from flawline.runtime.inspector import Inspector
 from flawline.runtime.verdict import Verdict
 
@@ -50,6 +51,7 @@ class Trial(Record):
     verdicts: dict[int, Verdict]
     robustness: dict[str, Degraded] = {}
     robustness_images: int = 0
+    model_bytes: int | None = None
 
 
 class _Predictions(RootModel[list[Prediction]], Record):
@@ -83,6 +85,7 @@ class Evidence:
             dataset=dataset,
             test_split=test.hash,
             left_out=len(test.images) - len(truth.images),
+            model_bytes=len(inspector.bundle.files[MODEL]),
             verdicts=verdicts,
         )
         if robustness and truth.images:

@@ -46,7 +46,7 @@ def limit_checks(evidence: Evidence, limits: GateParams) -> Iterator[Check | str
         p99 = evidence.metrics.latency_ms["p99"]
         yield _ceiling("latency", "the p99 time for a frame", p99, limits.max_latency_ms, "ms")
     if limits.max_model_mb:
-        size = getattr(evidence.trial, "model_bytes", None)
+        size = evidence.trial.model_bytes
         yield _ceiling("model_size", "the model", size and size / 1e6, limits.max_model_mb, "MB")
 
 
