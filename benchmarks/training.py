@@ -28,11 +28,11 @@ STOCK_SIDE = 224
 def train_stock(dataset: Path, work: Path, epochs: int) -> tuple[float, float]:
     data = as_yolo_data(dataset, work / "data")
     model = load_yolo("yolo11n.yaml")
-    from ultralytics.utils import WEIGHTS_DIR
+    import ultralytics.utils
 
     # Its check of mixed precision would download these.
-    WEIGHTS_DIR.mkdir(parents=True, exist_ok=True)
-    load_yolo("yolo26n.yaml").save(WEIGHTS_DIR / "yolo26n.pt")
+    ultralytics.utils.WEIGHTS_DIR = work
+    load_yolo("yolo26n.yaml").save(work / "yolo26n.pt")
     started = time.perf_counter()
     model.train(data=str(data), imgsz=STOCK_SIDE, epochs=epochs, project=str(work), plots=False)
     seconds = time.perf_counter() - started

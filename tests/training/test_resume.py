@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 import torch
 from builders import ON_PATH, make_dataset
+from mlflow.exceptions import MlflowException
 from safetensors.torch import load_file
 
 from flawline.core.dataset import read_split
 from flawline.core.params import ModelParams, TrainParams
 from flawline.models.catalog import build_model
 from flawline.registry.checkpoints import LATEST_TAG
+from flawline.registry.runs import Run
 from flawline.registry.store import Store
 from flawline.runtime.letterbox import Letterbox
 from flawline.training.hardware import Hardware
@@ -51,6 +53,15 @@ def test_a_killed_training_resumes_in_its_run_and_ends_with_the_same_weights(fla
     whole, resumed = (load_file(Path(name, "weights.safetensors")) for name in ("whole", "cut"))
     torch.testing.assert_close(resumed, whole, atol=0, rtol=0)
     assert not any(file.file_size for file in client.list_artifacts(run.info.run_id))
+
+
+def test_training_outlasts_a_registry_that_is_down_for_a_while(flawline, dataset, monkeypatch):
+    def refuse(*_):
+        raise MlflowException("connection refused")
+
+    monkeypatch.setattr(Run, "log_metrics", refuse)
+    assert "goes on" in flawline(*train_command(dataset, "out", "train.epochs=1")).err
+    assert Trained.from_folder(Path("out")).epochs == 1
 
 
 def test_two_processes_learn_from_both_halves_of_each_batch(dataset):

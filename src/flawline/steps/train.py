@@ -1,6 +1,8 @@
 """Trains a model on a prepared dataset, as one MLflow run, which a second call resumes."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,7 +21,7 @@ from flawline.models.catalog import build_model
 from flawline.models.detector import Detector
 from flawline.models.pretrained import load_pretrained
 from flawline.registry.checkpoints import Checkpoints, resumable_run
-from flawline.registry.store import Store
+from flawline.registry.store import Store, mlflow_faults
 from flawline.training.champion import load_champion
 from flawline.training.examples import Examples
 from flawline.training.hardware import Hardware
@@ -104,8 +106,13 @@ def _fit(
     watched = val.only({image.id for image in spread(val.images, most)})
 
     def record(point: Point) -> None:
-        checkpoints.run.log_metrics(point, int(point["step"]))
+        with _through_an_outage():
+            checkpoints.run.log_metrics(point, int(point["step"]))
         note(f"epoch {point['epoch']:.1f}: val mAP50 {point['val_map50']:.1%}")
+
+    def save(checkpoint: Checkpoint) -> None:
+        with _through_an_outage():
+            checkpoints.save(checkpoint.to_bytes())
 
     with team(job, hardware):
         trainer = Trainer(job, hardware, started + 60 * params.minutes if params.minutes else None)
@@ -115,9 +122,18 @@ def _fit(
             started,
             60 * params.checkpoint_minutes,
             on_point=record,
-            on_checkpoint=lambda checkpoint: checkpoints.save(checkpoint.to_bytes()),
+            on_checkpoint=save,
         )
         return trainer.learner.average, supervisor.train()
+
+
+@contextmanager
+def _through_an_outage() -> Iterator[None]:
+    try:
+        with mlflow_faults():
+            yield
+    except FlawlineError as error:
+        note(f"Training goes on, but this was not stored. {error}")
 
 
 def _load_start(model: Detector, classes: list[str], params: TrainParams, store: Store) -> _Start:
