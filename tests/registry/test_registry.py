@@ -257,7 +257,7 @@ def test_a_champion_is_compared_under_its_classes_new_names(line):
 
 
 def trained_here(project):
-    with training_run(Store(project, "flawline"), "toy", "some data") as run:
+    with training_run(Store(project, "flawline"), "toy", "some data", "job") as run:
         run.log_params({"train.epochs": 3})
         Path("weights").mkdir()
         Path("weights/file").write_text("weights")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from flawline import __version__
-from flawline.cli import data, fleet, line, model, monitor, registry, station, study
+from flawline.cli import data, doctor, fleet, line, model, monitor, registry, station, study
 from flawline.core.errors import FlawlineError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (data, model, study, registry, fleet, line, station, monitor):
+for group in (data, model, study, registry, fleet, line, station, monitor, doctor):
     app.add_typer(group.app)
 
 

@@ -19,7 +19,10 @@ def models(
     params_file: ParamsFile = None,
     settings: Settings = None,
 ) -> None:
-    """List the models, with their size at 640 px."""
+    """List the models, with their size at 640 px.
+
+    Example: flawline models --classes 6
+    """
     read_params(params_file, settings)
     from flawline.models.size import model_table
 
@@ -36,7 +39,10 @@ def models(
 def train(
     dataset: Path, out: Out, params_file: ParamsFile = None, settings: Settings = None
 ) -> None:
-    """Train model.name on a dataset, as an MLflow run."""
+    """Train model.name on a dataset, as an MLflow run. After a stop, the same command resumes.
+
+    Example: flawline train dataset --out trained --set train.minutes=10
+    """
     params = read_params(params_file, settings)
     from flawline.steps.train import train
 
@@ -46,28 +52,37 @@ def train(
         f"Trained {trained.model.name} for {trained.epochs:g} of {trained.planned_epochs} epochs"
         f" in {trained.minutes:.1f} minutes."
     )
+    print(f"Next: flawline export {out} --data {dataset} --out BUNDLE")
 
 
 @app.command()
 def export(
     trained: Path, data: Data, out: Out, params_file: ParamsFile = None, settings: Settings = None
 ) -> None:
-    """Make a bundle, choosing its precision and thresholds on val."""
+    """Make a bundle, choosing its precision and thresholds on val.
+
+    Example: flawline export trained --data dataset --out bundle
+    """
     params = read_params(params_file, settings)
     from flawline.steps.export import export
 
     made = export(trained, data, out, params.export, params.gate)
     print(f"Bundle {made.bundle} is in {out}: val mAP50 {made.val_map50[made.precision]:.1%}.")
     print(f"It is {made.precision}, as {made.reason}.")
+    print(f"Next: flawline evaluate {out} --data {data} --out EVIDENCE")
 
 
 @app.command()
 def evaluate(
     bundle: Path, data: Data, out: Out, params_file: ParamsFile = None, settings: Settings = None
 ) -> None:
-    """Measure a bundle on the test split."""
+    """Measure a bundle on the test split.
+
+    Example: flawline evaluate bundle --data dataset --out evidence
+    """
     read_params(params_file, settings)
     from flawline.steps.evaluate import evaluate
 
     print(evaluate(bundle, data, out).summary())
     print(f"Report: {out / 'report.html'}")
+    print(f"Next: flawline gate {out} --out DECISION")

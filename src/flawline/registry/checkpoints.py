@@ -1,25 +1,19 @@
 """A training's checkpoints, kept in its MLflow run so that any machine can take it up again."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from flawline import __version__
-from flawline.registry.runs import Run, _closing, training_run
-from flawline.registry.store import Store
-from flawline.runtime.bundle import Lineage
+from flawline.registry.runs import Run
 
-JOB_TAG = "flawline.job"
 LATEST_TAG = "flawline.checkpoint"
 # In turn, so that a kill during an upload leaves the checkpoint before it whole.
 SLOTS = ("checkpoint-a.safetensors", "checkpoint-b.safetensors")
 
 
 class Checkpoints:
-    def __init__(self, run: Run, latest: str | None = None) -> None:
-        self.run, self._latest = run, latest
+    def __init__(self, run: Run) -> None:
         self._client, self._run_id = run.store.client, run.lineage.run_id
+        self._latest: str | None = self._client.get_run(self._run_id).data.tags.get(LATEST_TAG)
 
     def load(self) -> bytes | None:
         if self._latest is None:
@@ -45,22 +39,3 @@ class Checkpoints:
         with TemporaryDirectory() as scratch:
             Path(scratch, slot).write_bytes(content)
             self._client.log_artifact(self._run_id, str(Path(scratch, slot)))
-
-
-@contextmanager
-def resumable_run(store: Store, name: str, data_hash: str, job: str) -> Iterator[Checkpoints]:
-    """Take up the unfinished run of the same `job`, a hash of all that decides it, or start one."""
-    experiment = store.client.get_experiment_by_name(store.name)
-    query = f"tags.`{JOB_TAG}` = '{job}' and attributes.status != 'FINISHED'"
-    found = store.client.search_runs([experiment.experiment_id], query) if experiment else []
-    if found:
-        run_id, tags = found[0].info.run_id, found[0].data.tags
-        commit = tags.get("mlflow.source.git.commit")
-        lineage = Lineage(run_id=run_id, data_hash=data_hash, commit=commit, flawline=__version__)
-        store.client.update_run(run_id, "RUNNING")
-        with _closing(store, run_id):
-            yield Checkpoints(Run(store, lineage), tags.get(LATEST_TAG))
-    else:
-        with training_run(store, name, data_hash) as run:
-            store.client.set_tag(run.lineage.run_id, JOB_TAG, job)
-            yield Checkpoints(run)

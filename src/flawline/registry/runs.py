@@ -18,6 +18,7 @@ from flawline.registry.store import Store, unless_missing
 from flawline.runtime.bundle import Lineage
 
 LIBRARIES = ("torch", "ultralytics", "timm", "numpy", "onnxruntime", "mlflow")
+JOB_TAG, COMMIT_TAG = "flawline.job", "mlflow.source.git.commit"
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,25 @@ class Run:
 
 
 @contextmanager
-def training_run(store: Store, name: str, data_hash: str) -> Iterator[Run]:
-    """Open a run, and close it as finished, failed or killed."""
+def training_run(store: Store, name: str, data_hash: str, job: str) -> Iterator[Run]:
+    """Open a run, and close it as finished, failed or killed.
+
+    `job` is a hash of all that decides the training. An unfinished run of it is taken up again.
+    """
     commit = _git(store.project, "rev-parse", "HEAD")
     tags = {f"version.{library}": version(library) for library in LIBRARIES}
     tags |= {"version.flawline": __version__, "version.python": platform.python_version()}
-    tags["data_hash"] = data_hash
+    tags |= {"data_hash": data_hash, JOB_TAG: job}
     if commit:
-        tags["mlflow.source.git.commit"] = commit
+        tags[COMMIT_TAG] = commit
         tags["mlflow.source.git.dirty"] = str(bool(_git(store.project, "diff", "--stat", "HEAD")))
-    run_id = store.start_run(name, tags)
+    experiment = store.client.get_experiment_by_name(store.name)
+    query = f"tags.`{JOB_TAG}` = '{job}' and attributes.status != 'FINISHED'"
+    if experiment and (found := store.client.search_runs([experiment.experiment_id], query)):
+        run_id, commit = found[0].info.run_id, found[0].data.tags.get(COMMIT_TAG)
+        store.client.update_run(run_id, "RUNNING")
+    else:
+        run_id = store.start_run(name, tags)
     lineage = Lineage(run_id=run_id, data_hash=data_hash, commit=commit, flawline=__version__)
     with _closing(store, run_id):
         yield Run(store, lineage)

@@ -20,7 +20,8 @@ from flawline.data.input_size import choose_input
 from flawline.models.catalog import build_model
 from flawline.models.detector import Detector
 from flawline.models.pretrained import load_pretrained
-from flawline.registry.checkpoints import Checkpoints, resumable_run
+from flawline.registry.checkpoints import Checkpoints
+from flawline.registry.runs import Run, training_run
 from flawline.registry.store import Store, mlflow_faults
 from flawline.training.champion import load_champion
 from flawline.training.examples import Examples
@@ -66,15 +67,15 @@ def train(
 
     with (
         output_folder(out, "train", sections, inputs=[dataset]) as folder,
-        resumable_run(store, model_params.name, data_hash, job_hash) as checkpoints,
+        training_run(store, model_params.name, data_hash, job_hash) as run,
     ):
-        checkpoints.run.log_params(logged)
+        run.log_params(logged)
         note(
             f"Training {model_params.name} from {start.description or 'random weights'} on"
             f" {hardware.device}, at {letterbox}, for {recipe.epochs} epochs"
             + (f" or {params.minutes:g} minutes" if params.minutes else "")
         )
-        average, end = _fit(job, val, hardware, params, checkpoints)
+        average, end = _fit(job, val, hardware, params, run)
         trained = Trained(
             model=model_params,
             started_from=start.description,
@@ -84,19 +85,20 @@ def train(
             epochs=round(end.step / job.steps_per_epoch, 1),
             planned_epochs=recipe.epochs,
             minutes=round(end.seconds / 60, 2),
-            lineage=checkpoints.run.lineage,
+            lineage=run.lineage,
             seen=sorted(start.seen | {image.hash for image in (*train_split.images, *val.images)}),
         )
         trained.save(folder, average.state_dict())
         write_csv(folder / CURVES, list(end.curves[0]), end.curves)
-        checkpoints.run.log_folder(folder, "trained")
-        checkpoints.discard()
+        run.log_folder(folder, "trained")
+        Checkpoints(run).discard()
     return trained
 
 
 def _fit(
-    job: Job, val: Split, hardware: Hardware, params: TrainParams, checkpoints: Checkpoints
+    job: Job, val: Split, hardware: Hardware, params: TrainParams, run: Run
 ) -> tuple[Detector, Position]:
+    checkpoints = Checkpoints(run)
     if stored := checkpoints.load():
         job = replace(job, start=Checkpoint.from_bytes(stored))
         note(f"Resuming at step {job.start.position.step:,}")
@@ -107,7 +109,7 @@ def _fit(
 
     def record(point: Point) -> None:
         with _through_an_outage():
-            checkpoints.run.log_metrics(point, int(point["step"]))
+            run.log_metrics(point, int(point["step"]))
         note(f"epoch {point['epoch']:.1f}: val mAP50 {point['val_map50']:.1%}")
 
     def save(checkpoint: Checkpoint) -> None:
