@@ -15,6 +15,8 @@ import numpy as np
 import pandas as pd
 from drift_pools import DAY_FRAMES, LISTED, OTHERS, Pools
 from evidently import Report
+from evidently.legacy.calculations.stattests import get_stattest
+from evidently.legacy.core import ColumnType
 from evidently.presets import DataDriftPreset
 
 from flawline.core.params import MonitorParams
@@ -22,36 +24,43 @@ from flawline.monitoring.comparison import Comparison, judge
 from flawline.monitoring.picture import SIGNALS, measured, part_side, signal_values
 
 PARAMS = MonitorParams()
+DAYS = 24
 
 
 def monitored(baseline, window):
     return judge("", Comparison.of(window, baseline, PARAMS), PARAMS)
 
 
-def preset(baseline, window):
-    """Return whether Evidently's default preset flags any column, and the whole dataset."""
+def preset_share(baseline, window, is_checked):
+    """Return the share of the picture's signals that Evidently's default preset flags.
+
+    Its plots take far longer than its tests, so the whole preset runs only to check the shortcut.
+    """
     part = part_side(baseline)
     before, now = (
         pd.DataFrame(signal_values(measured(frames), part), columns=list(SIGNALS))
         for frames in (baseline, window)
     )
-    share = Report([DataDriftPreset()]).run(now, before).dict()["metrics"][0]["value"]["share"]
-    return share > 0, share >= 0.5
+    columns = [(before[name], now[name], ColumnType.Numerical, None) for name in SIGNALS]
+    share = np.mean([get_stattest(*column)(*column).drifted for column in columns])
+    if is_checked:
+        with np.errstate(invalid="ignore"):
+            whole = Report([DataDriftPreset()]).run(now, before).dict()["metrics"][0]["value"]
+        assert np.isclose(whole["share"], share)
+    return share
 
 
-def unchanged(title, pairs, with_preset):
-    alarms, flagged, windows = [], [], 0
+def unchanged(title, pairs):
+    alarms, shares = [], []
     for baseline, window in pairs:
-        windows += 1
-        if findings := monitored(baseline, window).findings:
-            alarms.append(findings[0].signal)
-        if len(flagged) < with_preset:
-            flagged.append(preset(baseline, window))
-    row = f"{title}: {len(alarms)} of {windows} alarm {dict(Counter(alarms)) or ''}"
-    if flagged:
-        column, dataset = np.sum(flagged, axis=0)
-        row += f"; Evidently, of {len(flagged)}: a column in {column}, the dataset in {dataset}"
-    print(row, flush=True)
+        alarms += [finding.signal for finding in monitored(baseline, window).findings[:1]]
+        shares.append(preset_share(baseline, window, is_checked=not shares))
+    columns, datasets = sum(share > 0 for share in shares), sum(share >= 0.5 for share in shares)
+    print(
+        f"{title}: {len(alarms)} of {len(shares)} alarm {dict(Counter(alarms))}; Evidently's preset"
+        f" flags a column in {columns}, the dataset in {datasets}",
+        flush=True,
+    )
 
 
 def at_random(pool, sizes, count, rng):
@@ -68,31 +77,39 @@ def in_lots(lots, sizes, count, rng):
         yield np.concatenate(order[:first]), np.concatenate(order[first:])[: sizes[1]]
 
 
-def faults(pools, options, usual, rng):
+def fault_pool_size(name):
+    """Larger where only some frames show the fault, so that the pool's share is near the line's."""
+    return 800 if name in ("defect-rate", "new-defect") else 300 if name in LISTED else 250
+
+
+def faults(pools, options, rng):
+    usual = pools.tablets("none", options.seed, options.pool)
     for name, cause in (LISTED | {name: fault[0] for name, fault in OTHERS.items()}).items():
-        size = options.pool // (10 if name in LISTED else 25)
-        pool, cells = pools.tablets(name, options.seed, max(size, 300)), []
-        for frames in (200, 1000, 2000):
+        pool, cells = pools.tablets(name, options.seed, fault_pool_size(name)), []
+        windows = options.windows if name in LISTED else options.windows // 5
+        for frames in (2000, 200):
             results = [
                 monitored(rng.choice(usual, frames, False), rng.choice(pool, 200, False))
-                for _ in range(options.windows)
+                for _ in range(windows)
             ]
             alarms, right = sum(r.drift for r in results), sum(r.causes == [cause] for r in results)
             cells.append(f"baseline {frames}: {alarms} alarm, {right} as {cause}")
-        print(f"{name}, of {options.windows}: {'; '.join(cells)}", flush=True)
+        print(f"{name}, of {windows}: {'; '.join(cells)}", flush=True)
         print(f"    {results[0].reasons()}")
 
 
-def tablets(pools, options, rng):
+def steady(pools, options, rng):
     usual = pools.tablets("none", options.seed, options.pool)
     for sizes in ((200, 200), (2000, 200), (2000, 2000), (2000, 20_000)):
         pairs = at_random(usual, sizes, options.windows, rng)
-        unchanged(f"baseline and window {sizes}", pairs, options.preset)
-    days = pools.tablets("days", options.seed, 30 * DAY_FRAMES).reshape(-1, DAY_FRAMES)
-    for sizes in ((1000, 200), (2000, 200), (1000, 1000)):
+        unchanged(f"baseline and window {sizes}", pairs)
+
+
+def other_days(pools, options, rng):
+    days = pools.tablets("days", options.seed, DAYS * DAY_FRAMES).reshape(-1, DAY_FRAMES)
+    for sizes in ((1000, 200), (1000, 1000)):
         pairs = in_lots(days, sizes, options.windows, rng)
-        unchanged(f"on other days {sizes}", pairs, options.preset)
-    faults(pools, options, usual, rng)
+        unchanged(f"on other days {sizes}", pairs)
 
 
 def dataset(pools, options, rng):
@@ -101,8 +118,8 @@ def dataset(pools, options, rng):
     lots = [pool[parts == part] for part in np.unique(parts)]
     half = len(pool) // 2
     for sizes in ((half, 200), (half, half)):
-        unchanged(f"by image {sizes}", at_random(pool, sizes, options.windows, rng), options.preset)
-        unchanged(f"by part {sizes}", in_lots(lots, sizes, options.windows, rng), options.preset)
+        unchanged(f"by image {sizes}", at_random(pool, sizes, options.windows, rng))
+        unchanged(f"by part {sizes}", in_lots(lots, sizes, options.windows, rng))
 
 
 if __name__ == "__main__":
@@ -111,9 +128,9 @@ if __name__ == "__main__":
     parser.add_argument("--cache", type=Path, required=True, help="a folder for the pools")
     parser.add_argument("--data", type=Path)
     parser.add_argument("--seed", type=int, default=2, help="the limits were set on seed 1")
-    parser.add_argument("--pool", type=int, default=8000, help="unchanged frames")
-    parser.add_argument("--windows", type=int, default=100, help="for each row")
-    parser.add_argument("--preset", type=int, default=20, help="of which Evidently sees so many")
+    parser.add_argument("--pool", type=int, default=4000, help="unchanged frames")
+    parser.add_argument("--windows", type=int, default=60, help="for each row")
     options = parser.parse_args()
-    run = dataset if options.data else tablets
-    run(Pools(options.bundle, options.cache), options, np.random.default_rng(options.seed))
+    pools = Pools(options.bundle, options.cache)
+    for run in [dataset] if options.data else [steady, other_days, faults]:
+        run(pools, options, np.random.default_rng(options.seed))

@@ -90,7 +90,7 @@ OTHERS = {
 
 class Pools:
     def __init__(self, bundle: Path, cache: Path):
-        self.inspector = Inspector.load(bundle, threads=1, engine="onnxruntime")
+        self.inspector = Inspector.load(bundle, threads=1)
         self.cache = cache / self.inspector.manifest.id
         self.cache.mkdir(parents=True, exist_ok=True)
 

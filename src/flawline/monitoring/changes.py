@@ -72,7 +72,7 @@ def has_risen(baseline: Flags, window: Flags, least: float, strictness: Strictne
         return before * odds / (1 + before * (odds - 1)) - before
 
     odds = 1 + (ODDS - 1) * strictness.tolerance
-    wandering = wander(baseline[:, None] * 1.0, window[:, None] * 1.0).item()
+    wandering = wander(baseline[:, None].astype(float), window[:, None].astype(float)).item()
     limit = max(
         least * strictness.tolerance, rise_at(odds), min(WANDERS * wandering, rise_at(2 * odds))
     )

@@ -43,8 +43,8 @@ def _more_or_less(tolerance: float, text: str, follows_product: bool = True) -> 
 
 
 def _moved(lower: str, higher: str) -> Signal:
-    texts = (f"the view is shifted {way} by {{}} of the frame" for way in (lower, higher))
-    return Signal(0.02, *texts, is_ratio=False)
+    text = "the view is shifted {} by {{}} of the frame"
+    return Signal(0.02, text.format(lower), text.format(higher), is_ratio=False)
 
 
 SIGNALS = {

@@ -95,7 +95,9 @@ def _write_evidently(page: Path, baseline: Frames, window: Frames) -> bool:
     )
     threshold = round(ALPHA / len(names), 4)
     tests = [ValueDrift(column=n, method=LEVEL_TEST.name, threshold=threshold) for n in names]
-    Report(list(tests)).run(current_data=now, reference_data=before).save_html(str(page))
+    # It correlates the columns, and a grey camera's colours never vary.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        Report(list(tests)).run(current_data=now, reference_data=before).save_html(str(page))
     return True
 
 

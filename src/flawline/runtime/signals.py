@@ -64,7 +64,7 @@ def _tones(thumbnail: Frame) -> Signals:
         "exposure": round(mean.item()),
         "contrast": round(spread.item()),
         "bright": list(map(round, cv2.mean(thumbnail, bright)[:channels])),
-        "dark": list(map(round, cv2.mean(thumbnail, bright ^ 1)[:channels])),
+        "dark": list(map(round, cv2.mean(thumbnail, 1 - bright)[:channels])),
         "area": round(count / grey.size, 3),
         "centre": [
             round(moments["m10"] / count / width, 3),
