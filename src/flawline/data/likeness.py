@@ -19,7 +19,7 @@ _GRAIN_SIDE = 128
 _LONGEST_SIDE_PX = 1024
 _FURTHEST_SHIFT_PX = 24
 _BLOCK_PX = 32
-_BLURS = [cv2.getGaussianKernel(*blur, cv2.CV_32F) for blur in ((5, 0.7), (9, 2))]
+_BLURS = [cv2.getGaussianKernel(size, sigma, cv2.CV_32F) for size, sigma in ((5, 0.7), (9, 2))]
 _LEAST_PEAK = 12
 """In standard deviations. Unrelated grain peaks at about 4."""
 _LEAST_CORRELATION = 0.4

@@ -1,5 +1,7 @@
 """FlawNet: a pretrained MobileNetV4 under a narrow neck, made of what CPUs run fastest."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Conv, Detect
@@ -63,7 +65,7 @@ class FlawNet(Detector):
             return table.chain(_conv(inputs, WIDTH), _conv(WIDTH, WIDTH, 3))
 
         stage3, stage4, stage5 = trunk_stages(TRUNK, channels)
-        del stage5.get_submodule("blocks.3")[COARSEST_BLOCKS:]  # type: ignore[attr-defined]
+        del cast(nn.Sequential, stage5.get_submodule("blocks.3"))[COARSEST_BLOCKS:]
         tap3, tap4 = table.add(stage3), table.add(stage4)
         top = table.chain(stage5, Context(stage5.out_channels, WIDTH))
 

@@ -32,7 +32,7 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         # Not `asdict`, whose deep copies take as long as a small model.
-        fields = {name: getattr(self, name) for name in self.__match_args__}
+        fields: dict[str, Any] = {name: getattr(self, name) for name in self.__match_args__}
         found = [{"label": d.label, "score": d.score, "box": d.box} for d in self.detections]
         return {"format": FORMAT, **fields, "detections": found}
 

@@ -33,7 +33,7 @@ class Learner:
         if recipe.pretrained:
             _freeze_first_layers(model)
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
-        self._averaged = [_floats(self.average), _floats(model)]
+        self._averaged = _floats(self.average), _floats(model)
         self._loss = DetectionLoss(model, size_wh).to(device)
         self._modules = nn.ModuleDict({"model": model, "average": self.average, "loss": self._loss})
         self._learned = [parameter for parameter in model.parameters() if parameter.requires_grad]
