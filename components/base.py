@@ -10,4 +10,10 @@ from flawline.core.params import KubeflowParams
 
 def component(function: Callable[..., Any]) -> Any:
     """The image holds flawline and KFP, so a task installs nothing."""
-    return dsl.component(function, base_image=KubeflowParams().image, install_kfp_package=False)
+    return dsl.component(
+        function,
+        base_image=KubeflowParams().image,
+        install_kfp_package=False,
+        # They patch torch.save, and can show none of our formats.
+        artifact_previews=False,
+    )

@@ -21,7 +21,8 @@ from pipelines.__main__ import main
 LOGIN = {"GIT_USERNAME": "robot", "GIT_PASSWORD": "git-pass $word"}
 QUICK = [
     "model.pretrained=false",
-    "train.epochs=9",
+    "train.epochs=12",
+    "train.batch=8",
     "train.minutes=null",
     "train.imgsz=64",
     "export.precision=fp32",
@@ -73,6 +74,11 @@ def make_station(folder, public_key):
     }
     (folder / "station.yaml").write_text(json.dumps(config))
     return folder / "station.yaml"
+
+
+def executor_arguments(command):
+    """Return a compiled command's input, as JSON, and the name of its function."""
+    return [command[command.index(f"--{o}") + 1] for o in ("executor_input", "function_to_execute")]
 
 
 def read(path):

@@ -21,6 +21,7 @@ from kubeflow_project import (
     LOGIN,
     ONE_THREAD,
     STATION_FRAMES,
+    executor_arguments,
     git_server,
     make_project,
     make_source,
@@ -67,7 +68,7 @@ def carry(artifact, source, target):
 
 
 def in_a_pod(full_command, env_vars):
-    runs, function, order = Path.cwd() / "outputs/pipelines", full_command[-1], full_command[-3]
+    runs, (order, function) = Path.cwd() / "outputs/pipelines", executor_arguments(full_command)
     wanted = SECRET_KEYS.get(function.replace("_", "-"), [])
     secret = {key: os.environ[key] for key in wanted if key in os.environ}
     command = [word.replace(str(runs), IN_POD) for word in full_command]
@@ -136,6 +137,7 @@ def plant(tmp_path_factory):
         os.environ["FLAWLINE_RELEASE_KEY"] = PRIVATE_KEY.decode()
         settings = ["release.to=s3://plant/fleet", f"kubeflow.repository={url}"]
         settings += ["model.pretrained=true", "kubeflow.variants=[yolov5n, flawnet]"]
+        settings += ["train.epochs=1", "gate.min_map50=0"]
         make_project(project, [source], "s3://plant/dvc", settings, s3.env)
         study = run_in_pods(project, "study")
         make_station(station, PUBLIC_KEY)

@@ -15,6 +15,7 @@ from kubeflow_project import (
     ONE_THREAD,
     STATION_FRAMES,
     UNTRAINED,
+    executor_arguments,
     git_server,
     make_project,
     make_source,
@@ -60,10 +61,10 @@ def plant(tmp_path_factory):
 
 def in_this_process(full_command, env_vars):
     """Run a task's compiled source without paying for torch's import each time."""
-    *_, source, _, executor_input, _, name = full_command
+    source, (executor_input, name) = full_command[3], executor_arguments(full_command)
     exec(source, scope := {})
     try:
-        Executor(json.loads(executor_input), scope[name]).execute()
+        Executor(json.loads(executor_input), scope[name], artifact_previews=False).execute()
     except SystemExit as stop:
         return stop.code
     return 0

@@ -1,5 +1,6 @@
 """What a Kubeflow task has in place of a command line: its run's plan, params and registry."""
 
+import logging
 import os
 import shutil
 import sys
@@ -75,6 +76,8 @@ def plain_faults() -> Iterator[None]:
 @contextmanager
 def task(plan_folder: str, settings: Sequence[str] = ()) -> Iterator[Task]:
     """`settings` go over the run's own."""
+    # KFP turns on every library's chatter.
+    logging.getLogger().setLevel(logging.WARNING)
     with plain_faults():
         plan = Plan.read(Path(plan_folder, PLAN), made_by="fetch")
         yield Task(
