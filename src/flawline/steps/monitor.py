@@ -1,6 +1,6 @@
 """Compares each station's latest frames with its baseline, and says what to do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -42,8 +42,11 @@ def monitor(
 
 def _deliver(drift: Drift, out: Path, store: Store | None) -> None:
     """Try each way, so that one that is down does not silence the other."""
+    ways: list[Callable[[Drift], None]] = [call_webhook]
+    if store:
+        ways.append(partial(log_run, folder=out, models=store))
     faults = []
-    for send in (call_webhook, *([partial(log_run, folder=out, models=store)] if store else [])):
+    for send in ways:
         try:
             send(drift)
         except FlawlineError as error:
