@@ -12,6 +12,7 @@ from socketserver import BaseRequestHandler, ThreadingTCPServer
 import pytest
 from asyncua.sync import Client
 from builders import free_port
+from kept_frames import find_kept
 from pymodbus.client import ModbusTcpClient
 from servers import s3_server
 from station.rigs import (
@@ -31,7 +32,7 @@ from station.rigs import (
 )
 
 from flawline.fleet.storage import ConflictError, StorageError, open_storage
-from flawline.fleet.uploads import find_heartbeats, find_kept, find_logs
+from flawline.fleet.uploads import find_heartbeats, find_logs
 from flawline.steps.keygen import keygen
 
 NAMES = [f"line-{number}" for number in range(10)]

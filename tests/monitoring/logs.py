@@ -31,7 +31,7 @@ def pictures(drift="none", spoil=None):
     frames = tablets(drift)
     if spoil:
         frames = [spoil(frame) for frame in frames[: POOL // 2]]
-    return [measure(frame, frame, None, None) for frame in frames]
+    return [measure(frame, None, None) for frame in frames]
 
 
 def dim(frame):
@@ -55,7 +55,7 @@ def lines(count, signals=None, *, seed=0, start=0, kinds=None, **fields):
         embedding = rng.normal(3, 0.4, WIDTH)
         embedding[4 * LOOKS[truth] :][:4] += 4
         peaks = np.array([rng.uniform(0.8, 0.95) if called else 0.2, 0.01])
-        model = measure(_flat(), _flat(), peaks, embedding.astype(np.float32))
+        model = measure(_flat(), peaks, embedding.astype(np.float32))
         reasons = {"good": "good part confirmed", None: "no good part confirmed"}
         found = {"label": called, "score": peaks[0], "box": [8, 4, 24, 12]}
         made.append(

@@ -56,7 +56,7 @@ def test_a_changed_picture_has_its_cause_whatever_the_model_says(
 
 def test_a_dark_part_on_a_bright_belt_is_still_the_part():
     def negatives(shots):
-        return [measure(~frame, frame, None, None) for frame in shots]
+        return [measure(~frame, None, None) for frame in shots]
 
     usual = lines(300, negatives(tablets()[POOL // 2 :]))
     assert compare(window(negatives(tablets("colour"))), usual).causes == ["product"]

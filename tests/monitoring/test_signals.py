@@ -14,7 +14,7 @@ def disc(centre=(80, 60), bgr=(120, 160, 200)):
 
 
 def of(frame):
-    return measure(frame, frame, None, None)
+    return measure(frame, None, None)
 
 
 def test_part_and_background_are_told_apart():
@@ -45,7 +45,7 @@ def test_any_frame_gives_signals_that_the_monitor_reads():
         low = rng.integers(256)
         frame = rng.integers(low, rng.choice([low + 1, 256]), shape, np.uint8)[::-1]
         embedding = np.float32([-0.3, 0, 4, 1e6])
-        signals = measure(frame, frame, np.float32([0.12345, 1]), embedding)
+        signals = measure(frame, np.float32([0.12345, 1]), embedding)
         read = msgspec.json.decode(json.dumps(signals, allow_nan=False), type=Measured)
         assert read.peaks == (0.123, 1)
         assert list(read.embedding) == [22, 0, 80, 255]

@@ -9,12 +9,13 @@ import pytest
 from asyncua import ua
 from asyncua.sync import Client
 from builders import frame, free_port, run
+from kept_frames import find_kept
 from pymodbus.client import ModbusTcpClient
 from station.rigs import BAD, GOOD, LOG, Feed, broker, bundle_id, logged, running, subscriber, until
 
 from flawline.core.errors import FlawlineError
 from flawline.core.images import decode_image
-from flawline.fleet.uploads import find_heartbeats, find_kept, find_logs
+from flawline.fleet.uploads import find_heartbeats, find_logs
 from flawline.station.outputs import keeper, mqtt
 from flawline.station.outputs.log import LogFile
 from flawline.station.sources.base import Shot
@@ -200,7 +201,7 @@ def test_a_capped_sample_of_frames_is_kept_with_their_lines(tmp_path, bundle, mo
         assert [found.line for found in kept] == [
             logged(tmp_path)[number - 1] | {"kept": why} for number, why in expected.items()
         ]
-        assert np.array_equal(decode_image(kept[-1].read()), unsure)
+        assert np.array_equal(decode_image(kept[-1].png), unsure)
 
 
 def test_uploads_wait_on_disk_while_the_fleet_is_out_of_reach(tmp_path, bundle):

@@ -23,7 +23,6 @@ import json
 import re
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -93,21 +92,6 @@ class Log:
                 raise FlawlineError(f"{self} is damaged: {error}") from error
 
 
-@dataclass(frozen=True)
-class KeptFrame:
-    storage: Storage
-    key: str
-    line: dict[str, Any]
-    """The frame's line in the log, with one more key, `kept`, that holds a `Why`."""
-
-    def __str__(self) -> str:
-        return self.storage.address(self.key)
-
-    def read(self) -> bytes:
-        """Return the PNG file."""
-        return self.storage.get(self.key)
-
-
 def time_stamp(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y%m%dT%H%M%S%f}"[:-3] + "Z"
 
@@ -149,43 +133,13 @@ def find_heartbeats(place: str | Path) -> list[Heartbeat]:
     return heartbeats
 
 
-def find_logs(place: str | Path, since: datetime | None = None) -> list[Log]:
-    """Return the logs, each station's oldest first, less those named as ending before `since`."""
-    if log := _one_file(place):
-        return [Log(Folder(log.parent), log.name)]
+def find_logs(place: str | Path) -> list[Log]:
+    """Return the logs in a bucket or folder, each station's oldest first, or the one file named."""
+    if not is_url(place):
+        path = Path(place).expanduser()
+        if not path.exists():
+            raise FlawlineError(f"{path}: no such file or folder")
+        if not path.is_dir():
+            return [Log(Folder(path.parent), path.name)]
     storage = open_storage(place)
-    return [Log(storage, key) for key in _keys(storage, since) if key.endswith(LOG_SUFFIXES)]
-
-
-def find_kept(place: str | Path, since: datetime | None = None) -> list[KeptFrame]:
-    """Return the kept frames with their verdict lines, each station's oldest first."""
-    storage = Folder(kept_folder(log)) if (log := _one_file(place)) else open_storage(place)
-    keys = _keys(storage, since)
-    frames = {key for key in keys if key.endswith(FRAME_SUFFIX)}
-    kept: dict[tuple[str, str], KeptFrame] = {}
-    for key in keys:
-        frame = key.removesuffix(LINE_SUFFIX) + FRAME_SUFFIX
-        # A running station may have just made room by deleting it.
-        if frame in frames and (stored := storage.find(key, MOST_RECORD_BYTES)):
-            with suppress(ValueError, KeyError, TypeError):
-                line = json.loads(stored.content)
-                kept[line["station"], stamp(line)] = KeptFrame(storage, frame, line)
-    return [kept[name] for name in sorted(kept)]
-
-
-def _one_file(place: str | Path) -> Path | None:
-    if is_url(place):
-        return None
-    path = Path(place).expanduser()
-    if not path.exists():
-        raise FlawlineError(f"{path}: no such file or folder")
-    return None if path.is_dir() else path
-
-
-def _keys(storage: Storage, since: datetime | None) -> list[str]:
-    keys = storage.keys()
-    if since is None:
-        return keys
-    earliest = time_stamp(since)
-    stamps = (re.search(TIME_STAMP, key.rpartition("/")[2]) for key in keys)
-    return [key for key, at in zip(keys, stamps, strict=True) if not at or at[0] >= earliest]
+    return [Log(storage, key) for key in storage.keys() if key.endswith(LOG_SUFFIXES)]  # noqa: SIM118

@@ -90,11 +90,11 @@ class Inspector:
         try:
             picture = self._picture(frame)
             if self._is_blank(picture.scaled):
-                signals = measure(*picture, None, None)
+                signals = measure(picture.frame, None, None)
                 raise ImageError("the frame is blank")
             outputs = self._run(picture)
             found = self._decode(outputs, picture, self._least_threshold)
-            signals = measure(*picture, best_scores(outputs), _embedding(outputs))
+            signals = measure(picture.frame, best_scores(outputs), _embedding(outputs))
         except Exception as error:  # whatever went wrong, the part must not pass
             return self._verdict(source, f"cannot be judged: {error}", [], signals, started), []
         sure = self._named(distinct(found[found.scores >= self._thresholds[found.classes]]))

@@ -22,7 +22,7 @@ _NEAR_PX, _FAR_PX = 3, 14
 _EMBEDDING_GAIN = 40
 
 
-def measure(frame: Frame, scaled: Frame, peaks: Floats | None, embedding: Floats | None) -> Signals:
+def measure(frame: Frame, peaks: Floats | None, embedding: Floats | None) -> Signals:
     """`frame` has 8 bits, and `peaks` has each class's best score.
 
     The last two are None for a blank frame, and `embedding` also for a bundle without one.
