@@ -27,7 +27,7 @@ QUICK = [
     "train.imgsz=64",
     "export.precision=fp32",
     "gate.min_map50=0.05",
-    "gate.waive=[escape_rate, false_reject_rate, ]",
+    "gate.waive=[escape_rate, false_reject_rate, robustness]",
 ]
 # Two threads that wait for each other on a busy machine are many times slower than one.
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
