@@ -10,7 +10,7 @@ demo: install | data/sample
 	@echo "Report: outputs/evidence/report.html"
 
 test: install
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	.venv/bin/ruff check .

@@ -7,6 +7,15 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
+# So that no worker is left alone with one of them at the end.
+SLOWEST_FIRST = ("test_local", "test_dvc", "test_story", "test_train_and_export", "test_faults")
+
+
+def pytest_collection_modifyitems(items):
+    order = {name: place for place, name in enumerate(SLOWEST_FIRST)}
+    items.sort(key=lambda item: order.get(item.path.stem, len(order)))
+
+
 def pytest_sessionfinish(session):
     skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
     if skipped and os.environ.get("FLAWLINE_TESTS_MAY_SKIP") == "no":

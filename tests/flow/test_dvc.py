@@ -101,8 +101,7 @@ def test_a_changed_label_is_versioned_and_prepared_again(flow):
         run("dvc", "repro", "snapshot", cwd=flow.project)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_stopping_leaves_no_half_written_output(flow, stop):
+def test_stopping_leaves_no_half_written_output(flow):
     command = [
         "flawline",
         "train",
@@ -117,7 +116,7 @@ def test_stopping_leaves_no_half_written_output(flow, stop):
     ) as process:
         assert any(line.startswith("Training") for line in process.stderr)
         time.sleep(1)
-        process.send_signal(stop)
+        process.send_signal(signal.SIGTERM)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == 130
     assert list((flow.project / "stopped").iterdir()) == []

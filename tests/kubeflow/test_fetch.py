@@ -51,6 +51,14 @@ def test_several_sources_give_the_dataset_that_the_originals_give(shared, projec
     assert dataset_hash(tmp_path / "ours") == dataset_hash(tmp_path / "theirs")
 
 
+def test_a_source_that_was_repointed_is_not_taken_from_the_old_snapshot(project):
+    params = project / "params.yaml"
+    params.write_text(params.read_text("utf-8").replace("day 1", "day 2"), "utf-8")
+    commit(project)
+    with pytest.raises(FlawlineError, match=r"no version of .*day 2"):
+        fetched(project)
+
+
 def test_only_new_data_params_weights_or_code_are_trained_on(project, tmp_path, monkeypatch):
     make_source(project / "photos", 4)
     (project / "start.safetensors").write_text("1")

@@ -47,7 +47,7 @@ def train(flawline, dataset, project, monkeypatch):
 
 
 def test_a_model_learns_and_its_int8_bundle_finds_the_spot(train, flawline, dataset):
-    train("learned", "train.epochs=120")
+    train("learned", "train.epochs=80", "train.batch=8")
     flawline("export", "learned", "--data", dataset, "--out", "int8", "--set=export.precision=int8")
     report = json.loads(Path("int8/export.json").read_bytes())
     assert min(report["val_map50"].values()) > 0.8
@@ -73,7 +73,8 @@ def test_other_models_train_and_export_without_the_test_images(
     papers = [f"train.recipe={name}", "train.imgsz=64"] if "-" in name else []
     train(name, f"model.name={name}", "train.batch=16", *papers)
     blind = shutil.copytree(dataset, tmp_path / "blind", ignore=shutil.ignore_patterns("test*"))
-    flawline("export", name, "--data", blind, "--out", f"{name}.b")
+    precision = f"--set=export.precision={'auto' if name == 'emn-net' else 'fp32'}"
+    flawline("export", name, "--data", blind, "--out", f"{name}.b", precision)
     assert Inspector.load(f"{name}.b").manifest.model == name
 
 

@@ -22,6 +22,7 @@ from flawline.fleet.storage import is_url
 from flawline.registry.store import Store
 from flawline.steps.checkout import Checkout, checkout
 from flawline.steps.last_run import last_fingerprint
+from flawline.steps.snapshot import ORIGINS, Origins
 from flawline.steps.task import PLAN, Plan
 
 SNAPSHOT = Path("outputs/source")
@@ -127,7 +128,8 @@ def _weights(params: Params, revision: Checkout | None) -> dict[Path, Path]:
 
 def _pull_sources(params: Params, revision: Checkout) -> list[Path]:
     """Take each source from the repository, or else the copy that the `snapshot` stage made."""
-    snapshotted = resolve_params(_params_file("", revision)).data.source
+    origins = revision.get(SNAPSHOT / ORIGINS)
+    snapshotted = Origins.read(origins, "snapshot").sources if origins else []
     folders = []
     for source in params.data.source:
         folder = revision.get(source)

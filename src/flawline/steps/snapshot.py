@@ -10,6 +10,15 @@ from flawline.core.errors import FlawlineError
 from flawline.core.images import visible_files
 from flawline.core.output import RECEIPT, output_folder, refuse_overlap, require_folders
 from flawline.core.progress import progress
+from flawline.core.records import Record
+
+ORIGINS = "origins.json"
+
+
+class Origins(Record):
+    """What `data.source` was, in the order of the numbered copies."""
+
+    sources: list[Path]
 
 
 def snapshot(sources: Sequence[Path], out: Path) -> tuple[int, bool]:
@@ -28,9 +37,12 @@ def snapshot(sources: Sequence[Path], out: Path) -> tuple[int, bool]:
         raise FlawlineError(f"{', '.join(map(str, sources))}: the folder is empty")
     held = {path.relative_to(out) for path in visible_files(out)} if out.is_dir() else set()
     same = {name for name in held & originals.keys() if filecmp.cmp(originals[name], out / name)}
-    if same == originals.keys() and held - same == {Path(RECEIPT)}:
+    origins = Origins(sources=list(sources))
+    whole = same == originals.keys() and held - same == {Path(RECEIPT), Path(ORIGINS)}
+    if whole and Origins.read(out / ORIGINS, "snapshot") == origins:
         return len(originals), False
     with output_folder(out, "snapshot") as folder:
+        origins.write(folder / ORIGINS)
         for name, original in progress(originals.items(), "copying", unit="file"):
             copy = folder / name
             copy.parent.mkdir(parents=True, exist_ok=True)

@@ -48,7 +48,7 @@ class Learner:
         """Learn from a batch, as step `number` from 0, and return the parts of its loss."""
         for group in self._optimiser.param_groups:
             group["lr"].fill_(group["peak_lr"] * rate_factor)
-        losses = self._run(batch)
+        losses = self._run(batch) if number else self._first_step(batch)
         ramp = 1 - math.exp(-(number + 1) / self._recipe.average_ramp_steps)
         torch._foreach_lerp_(*self._averaged, 1 - self._recipe.average_decay * ramp)
         return losses
@@ -72,6 +72,21 @@ class Learner:
                 like = parameters[int(index)] if value.ndim else value
                 moments.setdefault(int(index), {})[name] = torch.empty_like(like).copy_(value)
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+
+    def _first_step(self, batch: Batch) -> Tensor:
+        """Start the batch norms' statistics from this batch.
+
+        A line's frames vary far less than the statistics that a model comes with, and a short
+        training would end before those had faded.
+        """
+        norms = [layer for layer in self._forward.modules() if isinstance(layer, nn.BatchNorm2d)]
+        usual = [norm.momentum for norm in norms]
+        for norm in norms:
+            norm.momentum = 1
+        losses = self._run(batch)
+        for norm, momentum in zip(norms, usual, strict=True):
+            norm.momentum = momentum
+        return losses
 
     def _update(self, batch: Batch) -> Tensor:
         self._optimiser.zero_grad()
