@@ -47,7 +47,7 @@ class Engine(ABC):
     def __call__(self, view: Frame) -> Outputs:
         outputs = Outputs(*self._run(view))
         # NaN is under every threshold, so it would pass the part.
-        if not np.isfinite(outputs.scores.max()):
+        if not np.isfinite(outputs.scores).all():
             raise ImageError("the model's scores are not numbers")
         return outputs
 
