@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test lint install wheels story images check-images check-manifests
+.PHONY: demo test lint install wheels docs story check-install images check-images check-manifests
 
 demo: install | data/sample
 	.venv/bin/dvc repro
@@ -22,6 +22,12 @@ install: .venv/.installed
 
 wheels: install
 	.venv/bin/pip wheel --no-deps --wheel-dir dist . ./edge
+
+docs: install
+	.venv/bin/python docs/params.py
+
+check-install: install
+	.venv/bin/pytest tests/install/check_install.py
 
 story: install
 	.venv/bin/python benchmarks/drift_story.py outputs/story

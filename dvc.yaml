@@ -44,21 +44,13 @@ stages:
     deps: [flawline.version, outputs/bundle, outputs/dataset/test.json]
     outs: [outputs/evidence]
 
-  gate:
-    cmd: flawline gate outputs/evidence --out outputs/decision
-    always_changed: true
-    deps: [outputs/evidence]
-    params: [gate]
-    outs: [outputs/decision]
-
   promote:
-    cmd:
-      - flawline register outputs/bundle --evidence outputs/evidence --decision outputs/decision
-      - flawline promote
-      - flawline release --if-any
+    desc: Gates, registers, promotes and releases.
+    cmd: flawline ship outputs/bundle --evidence outputs/evidence --out outputs/decision
     always_changed: true
-    deps: [outputs/bundle, outputs/evidence, outputs/decision]
-    params: [registry, release]
+    deps: [outputs/bundle, outputs/evidence]
+    params: [gate, registry, release]
+    outs: [outputs/decision]
 
 metrics:
   - outputs/evidence/metrics.json

@@ -53,7 +53,7 @@ train:
   tiles: auto
   # The share of good parts on to which a defect is pasted, the rare kinds most often.
   copy_paste: 0
-  # Images in a step; auto is 16.
+  # Images in a step; auto is 16, or down to 4 for a short schedule on a CPU.
   batch: auto
   # The optimiser's peak rate.
   learning_rate: auto

@@ -16,9 +16,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from flawline.cli import app
+from flawline.core.dataset import MODEL_LABELLED
 from flawline.core.yaml_file import read_yaml
 from flawline.data.tablets import HEIGHT, WIDTH
-from flawline.monitoring.prelabels import CVAT, MARKER
+from flawline.monitoring.prelabels import CVAT
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ def check_labels(queue):
             box = dict(zip(("xtl", "ytl", "xbr", "ybr"), map(str, corners), strict=True))
             ElementTree.SubElement(image, "box", box, label=label, source="manual")
     labels.write(queue / CVAT)
-    (queue / MARKER).unlink()
+    (queue / MODEL_LABELLED).unlink()
 
 
 def tell(scale):

@@ -19,8 +19,8 @@ def fetch(
     """Gets a revision's params and data, and returns whether there is something to train."""
     from pathlib import Path
 
+    from flawline.core.program import plain_faults
     from flawline.steps.fetch import Order, fetch
-    from flawline.steps.task import plain_faults
 
     order = Order(repository, revision, params_file, settings, force)
     with plain_faults():
@@ -37,8 +37,8 @@ def fetch_params(
     """Gets a revision's params alone, for tasks that must not wait for the data."""
     from pathlib import Path
 
+    from flawline.core.program import plain_faults
     from flawline.steps.fetch import Order, fetch_params
-    from flawline.steps.task import plain_faults
 
     with plain_faults():
         fetch_params(Order(repository, revision, params_file, settings), Path(plan.path))

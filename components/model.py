@@ -71,8 +71,9 @@ def evaluate(
     import shutil
     from pathlib import Path
 
+    from flawline.core.program import plain_faults
     from flawline.steps.evaluate import evaluate
-    from flawline.steps.task import figures, plain_faults
+    from flawline.steps.task import figures
 
     with plain_faults():
         measured = evaluate(Path(bundle.path), Path(dataset.path), Path(evidence.path))

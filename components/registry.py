@@ -23,7 +23,7 @@ def gate(
     with task(plan.path) as run, run.registry() as registry:
         folders = Path(evidence.path), Path(decision.path)
         decided = gate(*folders, run.params.gate, registry, Path(dataset.path))
-    print(f"{decided.outcome}: {decided.reason}.")
+    print(decided.summary())
     decision.metadata.update(outcome=decided.outcome, reason=decided.reason)
     shutil.copyfile(Path(decision.path, "report.html"), report.path)
 

@@ -6,19 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from flawline.cli.options import Out, ParamsFile, Settings, read_params
+from flawline.cli.options import Out, ParamsFile, Settings, plain_app, read_params
 from flawline.core.errors import FlawlineError
+from flawline.core.program import plain_faults
 
 if TYPE_CHECKING:
     from flawline.core.params import KubeflowParams
 
-app = typer.Typer(
-    help="Compile, run and schedule the Kubeflow pipelines.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = plain_app("Compile, run and schedule the Kubeflow pipelines.")
 Name = Annotated[Literal["retrain", "study", "monitor"], typer.Argument(help="The pipeline.")]
 Force = Annotated[bool, typer.Option("--force", help="Train even if nothing is new.")]
 
@@ -138,8 +133,6 @@ def _origin(cluster: "KubeflowParams") -> str:
 
 
 def main() -> None:
-    from flawline.steps.task import plain_faults
-
     with plain_faults():
         app(prog_name="python -m pipelines")
 

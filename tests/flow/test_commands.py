@@ -40,7 +40,7 @@ def test_bad_input_gives_one_message_and_writes_nothing(flawline, command, named
     Path("empty").mkdir()
     message = flawline(*command.split(), code=2).err
     assert named in message
-    assert message.count("\n") == 1
+    assert len([line for line in message.splitlines() if not line.endswith("...")]) == 1
     assert list(Path().rglob("*")) == [Path("empty")]
 
 

@@ -137,7 +137,10 @@ def test_a_worse_model_is_registered_and_leaves_the_champion_alone(plant):
 def test_dvc_repro_gives_the_same_dataset_and_decision(plant):
     # With a registry of its own, so that this model is a first one too.
     own = {"MLFLOW_TRACKING_URI": ""} | plant.s3.env | ONE_THREAD
-    run("dvc", "repro", "gate", cwd=plant.project, env=own)
+    run("dvc", "repro", "evaluate", cwd=plant.project, env=own)
+    run(
+        "flawline", "gate", "outputs/evidence", "--out=outputs/decision", cwd=plant.project, env=own
+    )
     outputs = plant.project / "outputs"
     ours, theirs = (
         read(plant.first / "export/bundle/manifest.json"),

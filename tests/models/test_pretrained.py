@@ -10,6 +10,7 @@ from flawline.core.params import ModelParams
 from flawline.models import pretrained
 from flawline.models.catalog import build_model
 from flawline.models.emn_net import TRUNK
+from flawline.models.trunk import even_out_channels
 
 
 def start(name, source, classes=2, channels=3):
@@ -44,6 +45,24 @@ def test_a_backbone_sees_plain_pixels_as_timm_sees_normalised_ones(tmp_path, cha
     assert_close(stem.bn1(stem.conv_stem(images))[..., 1:, 1:], expected[..., 1:, 1:])
     assert_close(model.model[2].blocks[0].state_dict(), classifier.blocks[4].state_dict())
     assert TRUNK in description
+
+
+def test_evening_out_a_trunk_only_rescales_its_channels():
+    torch.manual_seed(0)
+    trunk = build_model(ModelParams(), classes=2).eval().model[:3].requires_grad_(False)
+    for name, layer in trunk.named_modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.eps = 1e-12
+            layer.running_mean.normal_(0, 0.1)
+            if "pw_proj" in name:
+                layer.weight.uniform_(0.1, 3)
+                layer.bias.normal_()
+    images = torch.rand(2, 3, 64, 64)
+    last_norms = [block.pw_proj.bn for block in trunk[2].blocks[0]]
+    spread, before = torch.stack([norm.weight for norm in last_norms]).norm(dim=0), trunk(images)
+    even_out_channels(trunk)
+    assert_close(trunk(images) * spread[:, None, None], before, rtol=1e-3, atol=1e-3 * before.std())
+    assert_close(torch.stack([norm.weight for norm in last_norms]).norm(dim=0), spread**0)
 
 
 def test_a_cached_backbone_needs_no_network(hub_cache):

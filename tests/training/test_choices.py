@@ -4,6 +4,7 @@ from builders import make_split
 from flawline.core.params import ExportParams, TrainParams
 from flawline.data.input_size import choose_input
 from flawline.training.candidates import choose_precision
+from flawline.training.recipes import choose_recipe, for_a_cpu
 
 
 @pytest.mark.parametrize(
@@ -38,3 +39,19 @@ def test_the_input_follows_from_frames_and_defects(frame_wh, box_wh, params, exp
 def test_int8_must_be_faster_and_nearly_as_accurate(asked, int8_map50, int8_ms, expected):
     map50, latency_ms = {"fp32": 0.8, "int8": int8_map50}, {"fp32": 10, "int8": int8_ms}
     assert choose_precision(ExportParams(precision=asked), map50, latency_ms)[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "batch"),
+    [
+        ({}, 16),
+        ({"minutes": 2.5}, 8),
+        ({"minutes": 0.1}, 4),
+        ({"epochs": 2, "minutes": None}, 4),
+        ({"minutes": 0.1, "batch": 32}, 32),
+        ({"minutes": 0.1, "recipe": "emn-net"}, 16),
+    ],
+)
+def test_a_short_schedule_takes_smaller_steps_on_a_cpu(given, batch):
+    params = TrainParams(**given)
+    assert for_a_cpu(choose_recipe(params, 1440, True), params, 1440, 192 * 192).batch == batch

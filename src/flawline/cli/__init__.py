@@ -8,14 +8,10 @@ import typer
 
 from flawline import __version__
 from flawline.cli import data, doctor, fleet, line, model, monitor, registry, station, study
-from flawline.core.errors import FlawlineError
+from flawline.cli.options import plain_app
+from flawline.core.program import collect_garbage_seldom, plain_faults
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = plain_app()
 for group in (data, model, study, registry, fleet, line, station, monitor, doctor):
     app.add_typer(group.app)
 
@@ -32,7 +28,10 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """From labelled inspection images to a gated defect detector. Start with `init`."""
+    """From labelled inspection images to a gated defect detector. Start with `init`.
+
+    Example: flawline init steel --data photos/ && cd steel && dvc repro
+    """
 
 
 def main() -> None:
@@ -40,8 +39,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A name that the terminal cannot show must not stop the run.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
+    collect_garbage_seldom()
+    with plain_faults():
         app()
-    except (FlawlineError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)

@@ -7,14 +7,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from flawline.cli.options import Out, ParamsFile, Settings, read_params
+from flawline.cli.options import Out, ParamsFile, Settings, advise, command, read_params
 
 app = typer.Typer()
 
 
 @app.command()
 def init(
-    folder: Path,
+    folder: Annotated[Path, typer.Argument(help="The project's folder, new or not.")],
     data: Annotated[
         Path | None,
         typer.Option(metavar="SOURCE", help="Your labelled images; without it, the sample."),
@@ -25,19 +25,22 @@ def init(
     """Make a project in which `dvc repro` runs the flow.
 
     What --params and --set give is written into its params.yaml.
+
+    Example: flawline init steel --data photos/ --set train.minutes=10
     """
     from flawline.core.params_file import resolve_params
     from flawline.steps.init import init
 
     init(folder, data, resolve_params(params_file, settings or ()))
-    print(f"Made a project in {folder}. Next: cd {shlex.quote(str(folder))} && dvc repro")
+    print(f"Made a project in {folder}.")
     if not shutil.which("flawline"):
         print("First activate flawline's virtual environment: DVC calls `flawline` by name.")
+    advise(f"cd {shlex.quote(str(folder))} && dvc repro")
 
 
 @app.command()
 def sample(
-    out: Path,
+    out: Annotated[Path, typer.Argument(help="The folder to write.")],
     images: Annotated[int, typer.Option(help="How many frames.")] = 1200,
     seed: Annotated[int, typer.Option(help="Another seed gives another line.")] = 0,
     start: Annotated[int, typer.Option(help="The first frame's number.")] = 0,
@@ -67,18 +70,22 @@ def sample(
 
     read_params(params_file, settings)
     sample(out, images=images, seed=seed, start=start, drift=drift)
-    folder = shlex.quote(str(out))
-    then = f"inspect BUNDLE {folder} --json" if drift else f"prepare {folder} --out DATASET"
-    print(f"Wrote {images:,} frames to {out}. Next: flawline {then}")
+    print(f"Wrote {images:,} frames to {out}.")
+    then = ("inspect", "BUNDLE", out, "--json") if drift else ("prepare", out, "--out", "DATASET")
+    advise(command(*then))
 
 
 @app.command()
 def snapshot(out: Out, params_file: ParamsFile = None, settings: Settings = None) -> None:
-    """Copy data.source to where DVC can version it."""
+    """Copy data.source to where DVC can version it.
+
+    Example: flawline snapshot --out outputs/source
+    """
     from flawline.steps.snapshot import snapshot
 
     count, changed = snapshot(read_params(params_file, settings).data.source, out)
     print(f"{count:,} source files, {'now' if changed else 'unchanged,'} in {out}.")
+    advise("`dvc repro` runs this and the rest, and `dvc push` shares the copy.")
 
 
 @app.command()
@@ -88,9 +95,13 @@ def prepare(
     params_file: ParamsFile = None,
     settings: Settings = None,
 ) -> None:
-    """Read, audit and split labelled images."""
+    """Read, audit and split labelled images.
+
+    Example: flawline prepare photos/ --out dataset
+    """
     from flawline.steps.prepare import prepare
 
     params = read_params(params_file, settings).data
     print(prepare(sources or params.source, out, params).summary())
     print(f"Report: {out / 'report.html'}")
+    advise(command("train", out, "--out", "TRAINED"))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer
 
-from flawline.cli.options import ParamsFile, Settings, read_params
+from flawline.cli.options import ParamsFile, Settings, advise, loading, read_params
 from flawline.core.errors import FlawlineError
 
 app = typer.Typer()
@@ -17,7 +17,8 @@ def doctor(params_file: ParamsFile = None, settings: Settings = None) -> None:
     Example: flawline doctor --set train.device=cuda
     """
     params = read_params(params_file, settings)
-    from flawline.steps.doctor import doctor
+    with loading():
+        from flawline.steps.doctor import doctor
 
     faults = []
     for finding in doctor(params, Path.cwd()):
@@ -25,4 +26,4 @@ def doctor(params_file: ParamsFile = None, settings: Settings = None) -> None:
         faults += [] if finding.sound else [finding.subject]
     if faults:
         raise FlawlineError(f"mend the faults above: {', '.join(faults)}")
-    print("Next: dvc repro")
+    advise("dvc repro")

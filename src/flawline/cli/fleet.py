@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from flawline.cli.options import Json, ParamsFile, Settings, open_registry, read_params
+from flawline.cli.options import Json, ParamsFile, Settings, advise, command, loading, read_params
 from flawline.core.errors import FlawlineError
 
 app = typer.Typer()
@@ -17,7 +17,11 @@ To = Annotated[
 
 
 @app.command()
-def keygen(key: Path, params_file: ParamsFile = None, settings: Settings = None) -> None:
+def keygen(
+    key: Annotated[Path, typer.Argument(help="The file to write.")],
+    params_file: ParamsFile = None,
+    settings: Settings = None,
+) -> None:
     """Make a private key in KEY to sign releases with, and its public key in KEY.pub.
 
     Example: flawline keygen release.key
@@ -27,7 +31,7 @@ def keygen(key: Path, params_file: ParamsFile = None, settings: Settings = None)
 
     public = keygen(key)
     print(f"Keep {key} secret, and back it up. Give {public} to each station.")
-    print(f"Next: flawline release --to URL --key {key}")
+    advise(command("release", "--to", "URL", "--key", key))
 
 
 @app.command()
@@ -58,16 +62,18 @@ def release(
     if if_any and wanted.to is None:  # before MLflow's slow import
         print("Nothing is released: release.to is not set.")
         return
-    from flawline.steps.release import release
+    with loading():
+        from flawline.registry.versions import open_registry
+        from flawline.steps.release import release
 
-    with open_registry(params) as registry:
+    with open_registry(params.registry) as registry:
         released = release(registry, wanted)
     if not released.channel and not if_any:
         raise FlawlineError(released.message)
     print(released)
     if released.channel:
         then = ", then release with --canary 100 or roll back" if released.channel.canary else ""
-        print(f"Next: watch `flawline fleet --to {wanted.to}`{then}.")
+        advise(f"watch `{command('fleet', '--to', wanted.to)}`{then}.")
 
 
 @app.command()
@@ -84,4 +90,8 @@ def fleet(
     from flawline.steps.fleet import fleet
 
     found = fleet(place)
-    print(found.model_dump_json(indent=2) if as_json else found.summary())
+    if as_json:
+        print(found.model_dump_json(indent=2))
+        return
+    print(found.summary())
+    advise(f"`{command('monitor', place, '--out', 'DRIFT')}` looks for drift.")

@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from flawline.cli.options import Json, ParamsFile, Settings, read_params
+from flawline.cli.options import Bundle, Json, ParamsFile, Settings, Threads, advise, read_params
 
 app = typer.Typer()
 
 
 @app.command()
 def inspect(
-    bundle: Path,
+    bundle: Bundle,
     sources: Annotated[list[Path], typer.Argument(help="Images, videos, or folders of them.")],
     as_json: Json = False,
     draw: Annotated[
@@ -43,9 +43,9 @@ def inspect(
 
 @app.command()
 def bench(
-    bundle: Path,
+    bundle: Bundle,
     seconds: Annotated[float, typer.Option(min=0, help="How long to measure.")] = 5,
-    threads: Annotated[int | None, typer.Option(min=1, help="By default, up to 4.")] = None,
+    threads: Threads = None,
     as_json: Json = False,
     params_file: ParamsFile = None,
     settings: Settings = None,
@@ -55,7 +55,13 @@ def bench(
     Example: flawline bench outputs/bundle --threads 1
     """
     read_params(params_file, settings)
+    from flawline.core.progress import waiting
     from flawline.steps.bench import bench
 
-    speed = bench(bundle, seconds, threads)
-    print(speed.model_dump_json() if as_json else speed.summary())
+    with waiting(f"Measuring for {seconds:g} s"):
+        speed = bench(bundle, seconds, threads)
+    if as_json:
+        print(speed.model_dump_json())
+        return
+    print(speed.summary())
+    advise("a station with a `replay` source shows whether this machine keeps up with a line.")

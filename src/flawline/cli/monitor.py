@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flawline.cli.options import Out, ParamsFile, Settings, read_params
+from flawline.cli.options import Out, ParamsFile, Settings, advise, command, loading, read_params
 from flawline.core.errors import FlawlineError
 
 if TYPE_CHECKING:
@@ -42,12 +42,18 @@ def monitor(
     """
     params = read_params(params_file, settings)
     places = _places(logs, params)
-    from flawline.registry.store import Store
-    from flawline.steps.monitor import monitor
+    with loading():
+        from flawline.registry.store import Store
+        from flawline.steps.monitor import monitor
 
     store = Store(Path.cwd(), params.registry.model_name)
-    print(monitor(places, out, params.monitor, reference=reference or (), store=store).summary())
+    drift = monitor(places, out, params.monitor, reference=reference or (), store=store)
+    print(drift.summary())
     print(f"Report: {out / 'report.html'}")
+    if "product" in drift.causes:
+        advise(command("queue", *places, "--out", "LABELS"))
+    else:
+        advise("see the report's frames." if drift.drift else "run this again on later frames.")
 
 
 @app.command()
@@ -60,11 +66,12 @@ def queue(
     """
     params = read_params(params_file, settings)
     places = _places(logs, params)
-    from flawline.steps.queue import queue
+    with loading():
+        from flawline.steps.queue import queue
 
     queued = queue(places, out, params.monitor)
     print(queued.summary())
     if queued.frames:
-        print(f"Next: check every image in {out}, delete its marker, and add it to data.source.")
+        advise(f"check every image in {out}, delete its marker, and add it to data.source.")
     else:
-        print("Next: let a station run; `keep` in its config says how many frames it keeps.")
+        advise("let a station run; `keep` in its config says how many frames it keeps.")

@@ -1,7 +1,8 @@
-"""The options that every command shares."""
+"""The options and manners that every command shares."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+import shlex
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,6 @@ import typer
 
 if TYPE_CHECKING:
     from flawline.core.params import Params
-    from flawline.registry.versions import Registry
 
 ParamsFile = Annotated[
     Path | None, typer.Option("--params", metavar="FILE", help="Read this, not ./params.yaml.")
@@ -20,7 +20,19 @@ Settings = Annotated[
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
 Data = Annotated[Path, typer.Option(metavar="DATASET", help="A folder that `prepare` wrote.")]
+Bundle = Annotated[Path, typer.Argument(help="A folder that `export` wrote.")]
+Threads = Annotated[int | None, typer.Option(min=1, help="By default, up to 4.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def plain_app(about: str | None = None) -> typer.Typer:
+    return typer.Typer(
+        help=about,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
 
 
 def read_params(file: Path | None, settings: list[str] | None) -> "Params":
@@ -31,10 +43,19 @@ def read_params(file: Path | None, settings: list[str] | None) -> "Params":
     return resolve_params(file, settings or ())
 
 
-@contextmanager
-def open_registry(params: "Params") -> Iterator["Registry"]:
-    from flawline.registry.store import Store, mlflow_faults
-    from flawline.registry.versions import Registry
+def loading() -> AbstractContextManager[None]:
+    """For the imports of torch or MLflow, which take seconds."""
+    from flawline.core.progress import waiting
 
-    with mlflow_faults():
-        yield Registry(Store(Path.cwd(), params.registry.model_name))
+    return waiting("Loading libraries")
+
+
+def advise(step: str) -> None:
+    """End with what to do next, unless DVC is about to do it."""
+    if "DVC_STAGE" not in os.environ:
+        print(f"Next: {step}")
+
+
+def command(*words: object) -> str:
+    """Return a command that can be pasted into a shell."""
+    return shlex.join(["flawline", *map(str, words)])

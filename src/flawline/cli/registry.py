@@ -6,16 +6,27 @@ from typing import Annotated
 
 import typer
 
-from flawline.cli.options import Json, Out, ParamsFile, Settings, open_registry, read_params
+from flawline.cli.options import (
+    Bundle,
+    Json,
+    Out,
+    ParamsFile,
+    Settings,
+    advise,
+    command,
+    loading,
+    read_params,
+)
 
 app = typer.Typer()
 
+Evidence = Annotated[Path, typer.Option(metavar="DIR", help="A folder that `evaluate` wrote.")]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why; kept in the history.")]
 
 
 @app.command()
 def gate(
-    evidence: Path,
+    evidence: Annotated[Path, typer.Argument(help="A folder that `evaluate` wrote.")],
     out: Out,
     champion: Annotated[
         Path | None,
@@ -33,20 +44,22 @@ def gate(
     Example: flawline gate outputs/evidence --out outputs/decision
     """
     params = read_params(params_file, settings)
-    from flawline.steps.gate import gate
+    with loading():
+        from flawline.registry.versions import open_registry
+        from flawline.steps.gate import gate
 
-    with open_registry(params) as registry:
+    with open_registry(params.registry) as registry:
         decision = gate(evidence, out, params.gate, champion or registry, data)
-    print(f"{decision.outcome}: {decision.reason}.")
+    print(decision.summary())
     print(f"Report: {out / 'report.html'}")
-    print(f"Next: flawline register BUNDLE --evidence {evidence} --decision {out}")
+    advise(command("register", "BUNDLE", "--evidence", evidence, "--decision", out))
 
 
 @app.command()
 def register(
-    bundle: Path,
-    evidence: Annotated[Path, typer.Option(metavar="DIR", help="What `evaluate` wrote.")],
-    decision: Annotated[Path, typer.Option(metavar="DIR", help="What `gate` wrote.")],
+    bundle: Bundle,
+    evidence: Evidence,
+    decision: Annotated[Path, typer.Option(metavar="DIR", help="A folder that `gate` wrote.")],
     params_file: ParamsFile = None,
     settings: Settings = None,
 ) -> None:
@@ -55,12 +68,14 @@ def register(
     Example: flawline register bundle --evidence evidence --decision decision
     """
     params = read_params(params_file, settings)
-    from flawline.steps.register import register
+    with loading():
+        from flawline.registry.versions import open_registry
+        from flawline.steps.register import register
 
-    with open_registry(params) as registry:
+    with open_registry(params.registry) as registry:
         version = register(bundle, evidence, decision, registry)
-    print(f"Bundle {version.bundle} is version {version.version} of {registry.name}.")
-    print("Next: flawline promote")
+    print(version.summary(registry.name))
+    advise("flawline promote")
 
 
 @app.command()
@@ -78,11 +93,36 @@ def promote(
     Example: flawline promote 3
     """
     params = read_params(params_file, settings)
-    from flawline.steps.promote import promote
+    with loading():
+        from flawline.registry.versions import open_registry
+        from flawline.steps.promote import promote
 
-    with open_registry(params) as registry:
+    with open_registry(params.registry) as registry:
         print(promote(registry, version, force=force, reason=reason, approval=params.gate.approval))
-    print("Next: `flawline status` shows the champion, and `flawline release` rolls it out.")
+    advise("`flawline status` shows the champion, and `flawline release` rolls it out.")
+
+
+@app.command()
+def ship(
+    bundle: Bundle,
+    evidence: Evidence,
+    out: Out,
+    params_file: ParamsFile = None,
+    settings: Settings = None,
+) -> None:
+    """Gate, register, promote and, with release.to set, release. A "no" also exits 0.
+
+    Example: flawline ship outputs/bundle --evidence outputs/evidence --out outputs/decision
+    """
+    params = read_params(params_file, settings)
+    with loading():
+        from flawline.registry.versions import open_registry
+        from flawline.steps.ship import ship
+
+    with open_registry(params.registry) as registry:
+        for news in ship(bundle, evidence, out, params, registry):
+            print(news, flush=True)
+    print(f"Next: {out / 'report.html'} gives the reasons, and `flawline status` the champion.")
 
 
 @app.command()
@@ -94,12 +134,14 @@ def rollback(
     Example: flawline rollback --reason "scraps good parts of the new coating"
     """
     params = read_params(params_file, settings)
-    from flawline.steps.promote import rollback_and_release
+    with loading():
+        from flawline.registry.versions import open_registry
+        from flawline.steps.promote import rollback_and_release
 
-    with open_registry(params) as registry:
+    with open_registry(params.registry) as registry:
         print(rollback_and_release(registry, params.release, reason))
     then = "watch `flawline fleet`" if params.release.to else "`flawline release` tells stations"
-    print(f"Next: {then}. Another `flawline rollback` goes further back.")
+    advise(f"{then}. Another `flawline rollback` goes further back.")
 
 
 @app.command()
@@ -111,16 +153,18 @@ def status(
     Example: flawline status --json
     """
     params = read_params(params_file, settings)
-    from flawline.steps.status import status
+    with loading():
+        from flawline.registry.versions import open_registry
+        from flawline.steps.status import status
 
-    with open_registry(params) as registry:
+    with open_registry(params.registry) as registry:
         found = status(registry)
     if as_json:
         print(found.model_dump_json(indent=2))
         return
     print(found.summary())
     then = "`flawline trace VERSION` shows what made one" if found.versions else "run `dvc repro`"
-    print(f"Next: {then}.")
+    advise(f"{then}.")
 
 
 @app.command()
@@ -138,14 +182,16 @@ def trace(
     Example: tail -n 1 verdicts.jsonl | flawline trace -
     """
     params = read_params(params_file, settings)
-    from flawline.steps.trace import MOST_CHARACTERS, trace
+    with loading():
+        from flawline.registry.versions import open_registry
+        from flawline.steps.trace import MOST_CHARACTERS, trace
 
     if subject == "-":
         subject = sys.stdin.buffer.read(MOST_CHARACTERS).decode(errors="replace")
-    with open_registry(params) as registry:
+    with open_registry(params.registry) as registry:
         found = trace(registry, subject)
     if as_json:
         print(found.model_dump_json(indent=2))
         return
     print(found.summary())
-    print(f"Next: `mlflow ui` has version {found.version}'s model card, curves and reports.")
+    advise(f"`mlflow ui` has version {found.version}'s model card, curves and reports.")

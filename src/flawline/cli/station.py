@@ -6,19 +6,19 @@ from typing import Annotated
 
 import typer
 
-from flawline.cli.options import ParamsFile, Settings, read_params
+from flawline.cli.options import Bundle, ParamsFile, Settings, Threads, advise, command, read_params
 
 app = typer.Typer()
 
 
 @app.command()
 def serve(
-    bundle: Path,
+    bundle: Bundle,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
     host: Annotated[
         str, typer.Option(help="Any but loopback needs a token in FLAWLINE_TOKEN.")
     ] = "127.0.0.1",
-    threads: Annotated[int | None, typer.Option(min=1, help="By default, up to 4.")] = None,
+    threads: Threads = None,
     max_mb: Annotated[float, typer.Option(min=0, help="A larger image gets 413.")] = 50,
     max_waiting: Annotated[int, typer.Option(min=1, help="One request more gets 503.")] = 64,
     params_file: ParamsFile = None,
@@ -40,7 +40,11 @@ def serve(
 
 
 @app.command()
-def station(config: Path, params_file: ParamsFile = None, settings: Settings = None) -> None:
+def station(
+    config: Annotated[Path, typer.Argument(help="The station's YAML file.")],
+    params_file: ParamsFile = None,
+    settings: Settings = None,
+) -> None:
     """Run a station: camera, verdict, outputs, with updates from a release. Ctrl-C stops it.
 
     Example: flawline station line-1.yaml
@@ -58,4 +62,4 @@ def station(config: Path, params_file: ParamsFile = None, settings: Settings = N
     for part, fault in status.faults.now().items():
         print(f"Still at fault, {part}: {fault}")
     if wanted.logs:
-        print(f"Verdicts: {wanted.logs[0]}. `flawline monitor` looks for drift in them.")
+        advise(f"`{command('monitor', wanted.logs[0], '--out', 'DRIFT')}` looks for drift.")

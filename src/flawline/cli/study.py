@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from flawline.cli.options import Data, Out, ParamsFile, Settings, open_registry, read_params
+from flawline.cli.options import Data, Out, ParamsFile, Settings, advise, loading, read_params
 
 app = typer.Typer()
 
@@ -36,9 +36,12 @@ def study(
     from flawline.evaluation.studies import variants
 
     variants(name, only or ())  # a mistyped name need not wait for torch
-    from flawline.steps.study import study
+    with loading():
+        from flawline.registry.versions import open_registry
+        from flawline.steps.study import study
 
-    with open_registry(params) as registry:
+    with open_registry(params.registry) as registry:
         results = study(name, data, out, params, registry.store, seeds, only or ())
     print(results.summary())
-    print(f"Every figure is in {out / 'results.csv'}. Next: open {out / 'report.html'}")
+    print(f"Every figure is in {out / 'results.csv'}.")
+    advise(f"open {out / 'report.html'}")

@@ -14,6 +14,8 @@ from flawline.core.records import Record, short_hash
 
 SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
+MODEL_LABELLED = "model-labelled.json"
+"""Lies in a source folder for as long as no person has checked its labels."""
 
 
 class DatasetInfo(BaseModel):

@@ -45,6 +45,11 @@ def _as_text(cell: str | float) -> str | float:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
+def printable(text: str) -> str:
+    """Return text that JSON can hold, even if it has a file's name that is not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def short_hash(content: bytes) -> str:
     """Return the 16 hex digits by which images, datasets and bundles are known."""
     return hashlib.sha256(content).hexdigest()[:16]

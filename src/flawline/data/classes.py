@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from flawline.data import paths
+from flawline.core.records import printable
 from flawline.data.examples import Example
 from flawline.data.findings import Findings, Kind
 
@@ -42,4 +42,4 @@ def list_classes(
 
 
 def _tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", paths.printable(name)).split())
+    return " ".join(unicodedata.normalize("NFC", printable(name)).split())

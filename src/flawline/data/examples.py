@@ -7,7 +7,7 @@ from pathlib import Path
 
 from flawline.core.dataset import SplitName
 from flawline.core.errors import FlawlineError, ImageError
-from flawline.data import paths
+from flawline.core.records import printable
 from flawline.data.findings import Findings, Kind
 from flawline.data.formats import account_for_the_rest, read_labels
 from flawline.data.given_split import given_split
@@ -88,7 +88,7 @@ def _load(source: Source, splits: dict[str, SplitName], dataset: Path) -> Iterat
         boxes = settle_boxes(source, image, picture.size_wh)
         sheets = source.sheets.pop(image, [])
         yield Example(
-            paths.printable(image),
+            printable(image),
             source.shown(image),
             picture,
             boxes,

@@ -55,8 +55,3 @@ def split_named(name: str) -> SplitName | None:
 def split_of_folder(path: str) -> SplitName | None:
     """Return the split that the innermost folder to name one names."""
     return next(filter(None, map(split_named, reversed(steps(path)[:-1]))), None)
-
-
-def printable(path: str) -> str:
-    """Return a path that JSON can hold, even if the file system's name is not UTF-8."""
-    return path.encode(errors="backslashreplace").decode()

@@ -9,6 +9,7 @@ from typing import Any
 
 from flawline.core.errors import FlawlineError
 from flawline.core.images import IMAGE_SUFFIXES, visible_names
+from flawline.core.records import printable
 from flawline.core.yaml_file import read_yaml
 from flawline.data import paths
 from flawline.data.findings import Findings, Kind, LabelError
@@ -99,13 +100,13 @@ class Source:
         return images[0] if images else None
 
     def shown(self, file: str) -> str:
-        return paths.printable(self.prefix + file)
+        return printable(self.prefix + file)
 
     def note(self, kind: Kind, file: str, cause: str) -> None:
-        self.findings.note(kind, self.shown(file), paths.printable(cause))
+        self.findings.note(kind, self.shown(file), printable(cause))
 
     def fault(self, file: str, cause: str) -> None:
-        self.findings.fault(paths.printable(str(self.root / file)), paths.printable(cause))
+        self.findings.fault(printable(str(self.root / file)), printable(cause))
 
 
 def _list_files(root: Path) -> list[str]:

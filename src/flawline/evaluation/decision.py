@@ -69,6 +69,9 @@ class Decision(Record):
     def from_folder(cls, folder: Path) -> Self:
         return cls.read(folder / DECISION, made_by="gate")
 
+    def summary(self) -> str:
+        return f"{self.outcome}: {self.reason}."
+
 
 def outcome_of(checks: Sequence[Check]) -> Outcome:
     statuses = {check.status for check in checks}

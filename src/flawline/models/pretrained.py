@@ -12,7 +12,7 @@ from flawline.core.params import ModelParams
 from flawline.core.progress import note
 from flawline.models.detector import Detector
 from flawline.models.size import count_parameters
-from flawline.models.trunk import TrunkStage
+from flawline.models.trunk import TrunkStage, even_out_channels
 from flawline.models.weight_files import Tensors, read_tensors
 
 HUB_FILE = "model.safetensors"
@@ -103,6 +103,7 @@ def _load_trunk(trunk: list[TrunkStage], tensors: Tensors, path: Path) -> None:
     fitting = _fitting(tensors | _stem_for_plain_pixels(tensors, timm_name), wanted)
     for stage in trunk:
         stage.load_state_dict(fitting, strict=False)
+    even_out_channels(trunk)
 
 
 def _stem_for_plain_pixels(tensors: Tensors, timm_name: str) -> Tensors:

@@ -3,8 +3,12 @@
 import math
 from collections import OrderedDict
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 import timm
+import torch
+from timm.models._efficientnet_blocks import UniversalInvertedResidual
 from torch import nn
 
 from flawline.models.detector import STRIDES
@@ -40,6 +44,34 @@ def trunk_stages(
         TrunkStage(timm_name, {**(stem if index == 0 else {}), "blocks": nn.Sequential(blocks)})
         for index, blocks in enumerate(blocks_by_stage.values())
     ]
+
+
+@torch.no_grad()
+def even_out_channels(stages: Sequence[TrunkStage]) -> None:
+    """Rescale what MobileNetV4's blocks hand on to a spread near 1, and their readers to match.
+
+    Published weights spread some channels 50 times as far as others. Those would drown the rest
+    in a new neck, and in 8 bits.
+    """
+    blocks: list[Any] = [
+        block
+        for stage in stages
+        for block in stage.modules()
+        if isinstance(block, UniversalInvertedResidual)
+    ]
+    starts = [index for index, block in enumerate(blocks) if not block.has_skip]
+    for start, end in pairwise([*starts, len(blocks)]):
+        writers = [block.pw_proj.bn for block in blocks[start:end]]
+        spread = torch.stack([norm.weight for norm in writers]).norm(dim=0)
+        for norm in writers:
+            norm.weight /= spread
+            norm.bias /= spread
+        for reader in blocks[start + 1 : end + 1]:
+            if isinstance(reader.dw_start, nn.Identity):
+                reader.pw_exp.conv.weight *= spread[:, None, None]
+            else:
+                reader.dw_start.bn.running_mean /= spread
+                reader.dw_start.bn.running_var /= spread**2
 
 
 def _stride_of(block: nn.Module) -> int:

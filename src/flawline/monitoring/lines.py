@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.runtime.signals import LAYOUT_WH
+from flawline.runtime.verdict import DEFECT, UNCONFIRMED
 
 CELLS = LAYOUT_WH[0] * LAYOUT_WH[1]
-DEFECT_REASON, UNCONFIRMED_REASON = "defect: ", "no good part confirmed"
 
 _Level = Annotated[float, msgspec.Meta(ge=0, le=255)]
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -152,6 +152,6 @@ def _read_reason(verdict: str, reason: str) -> tuple[int, str]:
     """Return the outcome, and the defect that scored best if there is one."""
     if verdict == "pass":
         return Outcome.PASS.value, ""
-    if reason.startswith(DEFECT_REASON):
-        return Outcome.DEFECT.value, reason.removeprefix(DEFECT_REASON).split(", ")[0]
-    return (Outcome.UNCONFIRMED if reason == UNCONFIRMED_REASON else Outcome.UNJUDGED).value, ""
+    if reason.startswith(DEFECT):
+        return Outcome.DEFECT.value, reason.removeprefix(DEFECT).split(", ")[0]
+    return (Outcome.UNCONFIRMED if reason == UNCONFIRMED else Outcome.UNJUDGED).value, ""

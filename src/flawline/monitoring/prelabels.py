@@ -7,18 +7,14 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from flawline.core.dataset import MODEL_LABELLED
 from flawline.core.errors import FlawlineError
 from flawline.core.images import visible_files
 from flawline.core.output import RECEIPT
 from flawline.core.records import short_hash
 from flawline.monitoring.lines import Line
 
-IMAGES, CVAT, TASKS, MARKER = (
-    "images",
-    "annotations.xml",
-    "label-studio.json",
-    "model-labelled.json",
-)
+IMAGES, CVAT, TASKS = "images", "annotations.xml", "label-studio.json"
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,9 @@ def write_prelabels(folder: Path, frames: Sequence[Prelabelled], classes: Sequen
         }
         for frame in frames
     }
-    _write_json(folder / MARKER, {"format": 1, "images": images, "folder": _folder_hash(folder)})
+    _write_json(
+        folder / MODEL_LABELLED, {"format": 1, "images": images, "folder": _folder_hash(folder)}
+    )
 
 
 def refuse_worked_on(folder: Path) -> None:
@@ -47,7 +45,9 @@ def refuse_worked_on(folder: Path) -> None:
     if not (folder / RECEIPT).exists():
         return
     try:
-        is_untouched = json.loads((folder / MARKER).read_bytes())["folder"] == _folder_hash(folder)
+        is_untouched = json.loads((folder / MODEL_LABELLED).read_bytes())["folder"] == _folder_hash(
+            folder
+        )
     except (OSError, ValueError, KeyError, TypeError):
         is_untouched = False
     if not is_untouched:
@@ -55,7 +55,7 @@ def refuse_worked_on(folder: Path) -> None:
 
 
 def _folder_hash(folder: Path) -> str:
-    files = (path for path in visible_files(folder) if path.name not in (MARKER, RECEIPT))
+    files = (path for path in visible_files(folder) if path.name not in (MODEL_LABELLED, RECEIPT))
     hashes = [(f.relative_to(folder).as_posix(), short_hash(f.read_bytes())) for f in files]
     return short_hash(json.dumps(hashes).encode())
 

@@ -19,6 +19,7 @@ from requests import RequestException
 from sqlalchemy.exc import DBAPIError
 
 from flawline.core.errors import FlawlineError
+from flawline.core.progress import waiting
 from flawline.registry.database import (
     ARTIFACTS,
     DATABASE,
@@ -54,7 +55,8 @@ class Store:
         logging.getLogger("alembic").setLevel(logging.WARNING)
         with self.lock:
             if not self.exists:
-                create_database(self.project)
+                with waiting(f"Making {DATABASE}"):
+                    create_database(self.project)
             client = MlflowClient(self.uri, self.uri)
             if self._is_own:
                 follow_move(self.project)

@@ -1,7 +1,8 @@
 """Model versions, with the gate's word on each, and which of them is champion."""
 
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,13 +14,20 @@ from mlflow.exceptions import MlflowException
 from pydantic import BaseModel, Field, ValidationError
 
 from flawline.core.errors import FlawlineError
-from flawline.core.params.gate import Approval
+from flawline.core.params.gate import Approval, RegistryParams
 from flawline.evaluation.decision import Outcome
 from flawline.evaluation.headline import Headline
 from flawline.registry.history import Move, Standing, now, succession
 from flawline.registry.ledger import CHALLENGER, Ledger, State
 from flawline.registry.pyfunc import save_model
-from flawline.registry.store import TAKEN, Store, unless, unless_missing, without_password
+from flawline.registry.store import (
+    TAKEN,
+    Store,
+    mlflow_faults,
+    unless,
+    unless_missing,
+    without_password,
+)
 from flawline.runtime.bundle import Bundle
 
 ENTRY_TAG = "flawline.entry"
@@ -63,6 +71,9 @@ class Version(BaseModel):
     def gated(self) -> bool:
         """Whether it is champion on the gate's word, and not by force or by hand."""
         return self.standing == "gated"
+
+    def summary(self, model_name: str) -> str:
+        return f"Bundle {self.bundle} is version {self.version} of {model_name}."
 
 
 class Registry:
@@ -212,6 +223,13 @@ class Registry:
         run_id = self.store.start_run(f"{bundle.manifest.model} (trained elsewhere)", tags)
         self.store.client.set_terminated(run_id)
         return run_id
+
+
+@contextmanager
+def open_registry(params: RegistryParams) -> Iterator[Registry]:
+    """Yield the working folder's registry, and report MLflow's faults as the user's to mend."""
+    with mlflow_faults():
+        yield Registry(Store(Path.cwd(), params.model_name))
 
 
 def _version(stored: ModelVersion) -> Version:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from flawline.core.boxes import Floats
 from flawline.core.dataset import LabelledImage
-from flawline.core.images import Frame, read_image
+from flawline.core.images import Frame, read_image, to_grey
 from flawline.core.sampling import spread
 from flawline.evaluation.evidence import Evidence
 from flawline.reports.page import THUMBNAIL_PX, shrink
@@ -56,7 +56,7 @@ def with_heat(evidence: Evidence, item: LabelledImage, inspector: Inspector) -> 
 
 def glow(frame: Frame, heat: Floats) -> Frame:
     """Return a frame in grey, coloured by the score at each place."""
-    grey = frame if frame.ndim == 2 else cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
+    grey = to_grey(frame)
     # The root, or the faint scores that decide an escape would not show.
     level = np.sqrt(heat.clip(0, 1))
     colours = cv2.applyColorMap(cv2.convertScaleAbs(level, alpha=255), cv2.COLORMAP_TURBO)

@@ -91,21 +91,19 @@ class OpenVino(Engine):
             "ENABLE_CPU_PINNING": False,
         }
         self._compiled = core.compile_model(core.read_model(model), "CPU", settings)
-        self._idle: list[tuple[Any, Frame, list[Floats]]] = []
+        self._idle: list[Any] = []
+        """A request for each thread that has called at once, less those in use."""
 
     def _run(self, view: Frame) -> Sequence[Floats]:
         try:
-            slot = self._idle.pop()
+            request = self._idle.pop()
         except IndexError:
             request = self._compiled.create_infer_request()
-            slot = request, request.get_input_tensor().data, []
-        request, frame, outputs = slot
-        frame[0] = view
+        request.get_input_tensor().data[0] = view
         request.infer(share_outputs=True)
-        outputs[:] = outputs or [tensor.data for tensor in request.output_tensors]
-        copies = [output.copy() for output in outputs]
-        self._idle.append(slot)
-        return copies
+        outputs = [tensor.data.copy() for tensor in request.output_tensors]
+        self._idle.append(request)
+        return outputs
 
 
 def installed_engines() -> list[EngineName]:

@@ -25,7 +25,7 @@ from flawline.runtime.heat import heat_map
 from flawline.runtime.letterbox import size_wh
 from flawline.runtime.postprocess import decode, distinct
 from flawline.runtime.signals import Signals, measure
-from flawline.runtime.verdict import Detection, Verdict
+from flawline.runtime.verdict import DEFECT, UNCONFIRMED, UNJUDGED, Detection, Verdict
 
 FrameOrPath = Frame | str | os.PathLike[str]
 SHORT_STREAM = 32
@@ -96,7 +96,7 @@ class Inspector:
             found = self._decode(outputs, picture, self._least_threshold)
             signals = measure(picture.frame, best_scores(outputs), _embedding(outputs))
         except Exception as error:  # whatever went wrong, the part must not pass
-            return self._verdict(source, f"cannot be judged: {error}", [], signals, started), []
+            return self._verdict(source, f"{UNJUDGED}{error}", [], signals, started), []
         sure = self._named(distinct(found[found.scores >= self._thresholds[found.classes]]))
         verdict = self._verdict(source, self._objection(sure), sure, signals, started)
         if min_score is None:
@@ -170,8 +170,8 @@ class Inspector:
     def _objection(self, found: list[Detection]) -> str | None:
         good = self.manifest.good_classes
         if defects := dict.fromkeys(item.label for item in found if item.label not in good):
-            return "defect: " + ", ".join(defects)
-        return "no good part confirmed" if good and not found else None
+            return DEFECT + ", ".join(defects)
+        return UNCONFIRMED if good and not found else None
 
     def _verdict(
         self,

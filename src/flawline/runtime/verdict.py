@@ -7,6 +7,8 @@ from typing import Any, Literal
 from flawline.runtime.signals import Signals
 
 FORMAT = 1
+# Stations and the monitor know a reject by how its reason starts.
+DEFECT, UNCONFIRMED, UNJUDGED = "defect: ", "no good part confirmed", "cannot be judged: "
 
 
 @dataclass(frozen=True, slots=True)

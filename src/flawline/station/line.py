@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from time import monotonic
 
-from flawline.runtime.verdict import Verdict
+from flawline.runtime.verdict import UNJUDGED, Verdict
 from flawline.station.numbering import Numbering
 from flawline.station.outputs.base import Output, Result
 from flawline.station.sources.base import Shot, Source
-from flawline.station.status import UNJUDGED, Model, Status
+from flawline.station.status import OVERLOAD, Model, Status
 
 PULSE_S = 0.1
 CAMERA_DEADLINE_MS, FILE_DEADLINE_MS = 1000, 60_000
 MOST_WAITING_BYTES = 256_000_000
-OVERLOAD = "dropped in overload"
 PACE, PACE_FAULT_S = "pace", 60
 """The fault of a station that has lately dropped frames or been late, and how long it stands."""
 SOURCE_CLOSING_S = 10
@@ -32,7 +31,7 @@ class _Job:
     verdict: Verdict | None = None
 
     def refusal(self, cause: str) -> Verdict:
-        return self.model.inspector.refuse(self.shot.source, f"{UNJUDGED}: {cause}")
+        return self.model.inspector.refuse(self.shot.source, UNJUDGED + cause)
 
 
 class Line:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from time import monotonic
 
 from flawline.runtime.inspector import Inspector
-from flawline.runtime.verdict import Verdict
+from flawline.runtime.verdict import UNJUDGED, Verdict
 
 DELAY_BUCKETS_MS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500, 1000, 5000)
 RATE_SECONDS = 60
 SOURCE = "source"
-UNJUDGED = "cannot be judged"
+OVERLOAD = "dropped in overload"
 
 # Logging, because it does not raise when stderr is a file on a full disk.
 log = logging.getLogger("flawline.station")

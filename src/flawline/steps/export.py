@@ -7,6 +7,7 @@ from flawline.core.errors import FlawlineError
 from flawline.core.images import Frame, encode_image, read_image
 from flawline.core.output import output_folder
 from flawline.core.params import ExportParams, GateParams
+from flawline.core.progress import waiting
 from flawline.core.records import Record
 from flawline.core.sampling import spread
 from flawline.evaluation.rates import Parts
@@ -50,7 +51,8 @@ def export(
     with output_folder(out, "export", sections, inputs=[trained_folder, dataset]) as folder:
         graph = ShippedGraph(trained.load_model(trained_folder))
         examples = Examples(dataset, val, letterbox)
-        fp32 = Candidate.measure(graph.to_onnx(letterbox), examples)
+        with waiting("Exporting to ONNX, and measuring on val"):
+            fp32 = Candidate.measure(graph.to_onnx(letterbox), examples)
         frames = [read_image(dataset / i.file_name) for i in spread(val.images, GOLDEN_FRAMES)]
         parity = check_parity(graph, OnnxRuntime(fp32.onnx), letterbox, frames)
 
@@ -58,8 +60,9 @@ def export(
         calibration = spread(train.images, CALIBRATION_FRAMES)
         if params.precision != "fp32":
             chosen_images = train.only({image.id for image in calibration})
-            int8 = quantise(fp32.onnx, Examples(dataset, chosen_images, letterbox))
-            candidates["int8"] = Candidate.measure(int8, examples)
+            with waiting("Quantising to INT8, and measuring on val"):
+                int8 = quantise(fp32.onnx, Examples(dataset, chosen_images, letterbox))
+                candidates["int8"] = Candidate.measure(int8, examples)
         map50 = {name: candidate.map50 for name, candidate in candidates.items()}
         engines = [candidate.engine for candidate in candidates.values()]
         times = latencies_ms(engines, letterbox.views(examples[0].pixels)[0])

@@ -7,6 +7,7 @@ from pathlib import Path
 from flawline.core.errors import FlawlineError, list_faults
 from flawline.core.output import output_folder
 from flawline.core.params import MonitorParams
+from flawline.core.progress import waiting
 from flawline.fleet.uploads import find_heartbeats
 from flawline.monitoring.alerts import call_webhook, log_run
 from flawline.monitoring.fleet import compare_stations
@@ -35,7 +36,8 @@ def monitor(
         heartbeats = [beat for place in logs for beat in find_heartbeats(place)]
         drift, comparisons = compare_stations(history, baselines, heartbeats, params)
         drift.write(folder / DRIFT)
-        write_drift_report(folder, drift, comparisons, Shelf(places))
+        with waiting("Writing the report"):
+            write_drift_report(folder, drift, comparisons, Shelf(places))
     _deliver(drift, out, store)
     return drift
 

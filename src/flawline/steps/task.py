@@ -3,9 +3,8 @@
 import logging
 import os
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import AbstractContextManager, chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from flawline.core.errors import FlawlineError
 from flawline.core.params import Params, ReleaseParams
 from flawline.core.params_file import PARAMS_FILE, resolve_params
+from flawline.core.program import collect_garbage_seldom, plain_faults
 from flawline.core.records import Record
 
 if TYPE_CHECKING:
@@ -53,24 +53,11 @@ class Task:
             raise FlawlineError("release.to is not set, so there are no stations' logs to read")
         return self.params.release.to
 
-    @contextmanager
-    def registry(self) -> Iterator["Registry"]:
+    def registry(self) -> AbstractContextManager["Registry"]:
         # Late, since half of the tasks need no MLflow.
-        from flawline.registry.store import Store, mlflow_faults
-        from flawline.registry.versions import Registry
+        from flawline.registry.versions import open_registry
 
-        with mlflow_faults():
-            yield Registry(Store(Path.cwd(), self.params.registry.model_name))
-
-
-@contextmanager
-def plain_faults() -> Iterator[None]:
-    """End on bad input as the command line does: one message, and exit code 2."""
-    try:
-        yield
-    except (FlawlineError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        return open_registry(self.params.registry)
 
 
 @contextmanager
@@ -78,6 +65,7 @@ def task(plan_folder: str, settings: Sequence[str] = ()) -> Iterator[Task]:
     """`settings` go over the run's own."""
     # KFP turns on every library's chatter.
     logging.getLogger().setLevel(logging.WARNING)
+    collect_garbage_seldom()
     with plain_faults():
         plan = Plan.read(Path(plan_folder, PLAN), made_by="fetch")
         yield Task(

@@ -27,7 +27,7 @@ from flawline.training.champion import load_champion
 from flawline.training.examples import Examples
 from flawline.training.hardware import Hardware
 from flawline.training.job import Checkpoint, Job, Point, Position
-from flawline.training.recipes import PAPERS, PAPERS_SIDE, choose_recipe
+from flawline.training.recipes import PAPERS, PAPERS_SIDE, choose_recipe, for_a_cpu
 from flawline.training.supervision import Supervisor
 from flawline.training.team import team
 from flawline.training.trained import CURVES, Trained
@@ -55,6 +55,9 @@ def train(
     model = build_model(model_params, len(train_split.classes), letterbox.channels)
     start = _load_start(model, train_split.classes, params, store)
     recipe = choose_recipe(params, len(train_split.images), bool(start.description))
+    if not hardware.is_gpu:
+        pixels = letterbox.width * letterbox.height
+        recipe = for_a_cpu(recipe, params, len(train_split.images), pixels)
     processes = hardware.count_processes(params, recipe.batch)
     job = Job(
         dataset, train_split, letterbox, model, recipe, params.seed, str(hardware.device), processes

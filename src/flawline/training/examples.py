@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 
 import psutil
@@ -63,14 +63,14 @@ class Examples:
     def detections(self, model: Callable[[list[Frame]], Iterable[Outputs]]) -> list[Detections]:
         """Decode each image as a station would, keeping all that counts towards mAP."""
         letterbox = self.letterbox
-        views = (view for frame in self.frames() for view in letterbox.views(frame))
+        ahead, frames = tee(self.frames())
+        views = (view for frame in ahead for view in letterbox.views(frame))
         at_once = max(1, PIXELS_AT_ONCE // (letterbox.width * letterbox.height))
         outputs = (
             out for some in iter(lambda: list(islice(views, at_once)), []) for out in model(some)
         )
         found = []
-        for index, image in enumerate(self.split.images):
-            scaled = self[index].pixels
+        for image, scaled in zip(self.split.images, frames, strict=True):
             own = list(islice(outputs, len(letterbox.windows(scaled))))
             found.append(decode(own, letterbox, scaled, (image.width, image.height), MIN_SCORE))
         return found

@@ -16,20 +16,22 @@ from onnxruntime.quantization import (
 )
 
 from flawline.core.images import Frame
+from flawline.core.sampling import spread
 from flawline.runtime.engine import INPUT, OUTPUTS
 from flawline.runtime.letterbox import Letterbox
 from flawline.training.examples import Example, Examples
+from flawline.training.rounding import round_weights
+
+ROUNDING_VIEWS = 16
 
 
 class _Calibration(CalibrationDataReader):
-    def __init__(self, examples: Examples) -> None:
-        self._frames = (
-            _telling_view(examples[i], examples.letterbox) for i in range(len(examples))
-        )
+    def __init__(self, views: Iterable[Frame]) -> None:
+        self._views = iter(views)
 
     def get_next(self) -> dict[str, Frame] | None:
-        frame = next(self._frames, None)
-        return None if frame is None else {INPUT: frame[None]}
+        view = next(self._views, None)
+        return None if view is None else {INPUT: view[None]}
 
 
 def _telling_view(example: Example, letterbox: Letterbox) -> Frame:
@@ -41,6 +43,7 @@ def _telling_view(example: Example, letterbox: Letterbox) -> Frame:
 
 def quantise(model: bytes, examples: Examples) -> bytes:
     """Return an INT8 copy of the model, with ranges measured on the examples."""
+    views = [_telling_view(examples[i], examples.letterbox) for i in range(len(examples))]
     with TemporaryDirectory() as scratch:
         exported, folded, out = (
             Path(scratch, f"{name}.onnx") for name in ("fp32", "folded", "int8")
@@ -54,17 +57,19 @@ def quantise(model: bytes, examples: Examples) -> bytes:
             # Folding expands hard-swish into nodes without names, which could not be excluded.
             for node in proto.graph.node:
                 node.name = node.name or node.output[0]
+            in_float = _float_nodes(proto.graph)
+            round_weights(proto, spread(views, ROUNDING_VIEWS), skip=in_float)
             quantize_static(
                 proto,
                 out,
-                _Calibration(examples),
+                _Calibration(views),
                 quant_format=QuantFormat.QDQ,
                 activation_type=QuantType.QUInt8,
                 weight_type=QuantType.QInt8,
                 per_channel=True,
                 # 8-bit weights overflow on processors without VNNI, which many line PCs are.
                 reduce_range=True,
-                nodes_to_exclude=_float_nodes(proto.graph),
+                nodes_to_exclude=in_float,
             )
         finally:
             logging.disable(logging.NOTSET)

@@ -7,7 +7,9 @@ from typing import Literal
 from flawline.core.params import TrainParams
 from flawline.training.augment import Augmentation
 
-LEAST_STEPS = 600
+LEAST_STEPS, LEAST_BATCH = 600, 4
+# About what a laptop trains FlawNet at. A guess and no timing, so that a seed repeats.
+CPU_PIXELS_A_MINUTE = 90_000_000
 # Ultralytics, with which both papers trained, adds up gradients to this many images.
 PAPERS_IMAGES_PER_UPDATE = 64
 
@@ -80,4 +82,14 @@ def choose_recipe(params: TrainParams, images: int, pretrained: bool) -> Recipe:
     if params.epochs == "auto" and params.recipe not in PAPERS:
         least = math.ceil(LEAST_STEPS / recipe.steps_per_epoch(images))
         recipe = replace(recipe, epochs=max(recipe.epochs, least))
+    return recipe
+
+
+def for_a_cpu(recipe: Recipe, params: TrainParams, images: int, pixels: int) -> Recipe:
+    """Halve the batch of a schedule that is short of steps: a CPU is nearly as fast with less."""
+    if params.batch != "auto" or params.processes != "auto" or params.recipe in PAPERS:
+        return recipe
+    shown = min(recipe.epochs * images, (params.minutes or math.inf) * CPU_PIXELS_A_MINUTE / pixels)
+    while recipe.batch > LEAST_BATCH and math.ceil(shown / recipe.batch) < LEAST_STEPS:
+        recipe = replace(recipe, batch=recipe.batch // 2)
     return recipe

@@ -4,10 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import (
-    Field,
-    field_validator,
-)
+from pydantic import Field, field_validator
 
 from flawline.core.params.section import OneOrMore, Section
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from flawline.core.errors import ImageError
 from flawline.core.images import Frame, read_image
+from flawline.core.records import printable
 from flawline.data import paths
 from flawline.data.findings import Kind
 from flawline.data.labels import Box, Sheet
@@ -87,7 +88,7 @@ def _image_stem(mask: str) -> str:
 def _class_of(image: str) -> str:
     for folder in reversed(image.split("/")[:-1]):
         if folder.casefold() not in paths.ROLE_FOLDERS and not paths.split_named(folder):
-            return paths.printable(folder)
+            return printable(folder)
     return _UNNAMED_CLASS
 
 

@@ -3,19 +3,17 @@
 from posixpath import dirname
 from typing import Any
 
+from flawline.core.dataset import MODEL_LABELLED
 from flawline.core.errors import FlawlineError
 from flawline.data import paths
 from flawline.data.documents import read_json
 from flawline.data.findings import LabelError
 from flawline.data.source import Source
 
-MARKER = "model-labelled.json"
-"""Lies in a folder for as long as no person has checked its labels."""
-
 
 def refuse_unchecked(source: Source) -> None:
     for file in source.unclaimed(".json"):
-        if paths.steps(file)[-1] == MARKER:
+        if paths.steps(file)[-1] == MODEL_LABELLED:
             raise FlawlineError(
                 f"{source.root / dirname(file)}: a model made these labels, "
                 "and no person has checked them. To go on:\n"

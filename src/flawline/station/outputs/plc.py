@@ -6,8 +6,9 @@ from abc import abstractmethod
 from concurrent.futures import Future
 
 from flawline.core.errors import FlawlineError
+from flawline.runtime.verdict import UNJUDGED
 from flawline.station.outputs.base import Output, Result
-from flawline.station.status import UNJUDGED, Status
+from flawline.station.status import Status
 
 NONE, PASS, REJECT, NOT_JUDGED = range(4)
 SLOTS = 64

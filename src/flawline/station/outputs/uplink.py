@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from time import monotonic
 
 from flawline import __version__
+from flawline.core.records import printable
 from flawline.fleet.channel import CHANNEL
 from flawline.fleet.storage import Folder, Storage
 from flawline.fleet.uploads import Heartbeat, heartbeat_key, stamp, upload_key
@@ -31,13 +32,8 @@ def heartbeat(status: Status, every_s: float) -> Heartbeat:
         rejects=status.rejects,
         frames_per_second=frames_per_second,
         reject_rate=reject_rate,
-        faults={part: _printable(fault) for part, fault in status.faults.now().items()},
+        faults={part: printable(fault) for part, fault in status.faults.now().items()},
     )
-
-
-def _printable(text: str) -> str:
-    # A file's name need not be valid Unicode, but JSON must be.
-    return text.encode(errors="backslashreplace").decode()
 
 
 class Uplink(LineQueue):

@@ -8,8 +8,8 @@ from time import perf_counter
 from starlette.requests import ClientDisconnect, Request
 
 from flawline.core.images import Frame, decode_image
-from flawline.runtime.verdict import Verdict
-from flawline.station.status import UNJUDGED, Model, Status
+from flawline.runtime.verdict import UNJUDGED, Verdict
+from flawline.station.status import OVERLOAD, Model, Status
 from flawline.station.web.gallery import Gallery
 
 UPLOAD_S = 30
@@ -43,13 +43,13 @@ class Judge:
         self._waiting += 1
         try:
             if self._waiting > self._limits.most_waiting:
-                raise _RefusedError(503, "dropped in overload")
+                raise _RefusedError(503, OVERLOAD)
             content = await self._receive(request)
             job = self._pool.submit(_inspect, model, content, source)
             code, (frame, verdict) = 200, await asyncio.wrap_future(job)
         except _RefusedError as refusal:
             code, frame = refusal.code, None
-            verdict = model.inspector.refuse(source, f"{UNJUDGED}: {refusal.cause}")
+            verdict = model.inspector.refuse(source, UNJUDGED + refusal.cause)
         finally:
             self._waiting -= 1
         if self._counted:
@@ -80,5 +80,5 @@ def _inspect(model: Model, content: bytes, source: str | None) -> tuple[Frame | 
     try:
         frame = decode_image(content)
     except Exception as error:  # whatever went wrong, the part must not pass
-        return None, model.inspector.refuse(source, f"{UNJUDGED}: {error}")
+        return None, model.inspector.refuse(source, f"{UNJUDGED}{error}")
     return frame, model.inspector.inspect(frame, source)
