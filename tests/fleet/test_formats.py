@@ -1,4 +1,4 @@
-"""flawline 0.2 wrote `format-1/`, and every later version must open it. Never remake it."""
+"""Earlier versions wrote `format-N/`, and every later one must open them. Never remake them."""
 
 import json
 import shutil
@@ -13,12 +13,10 @@ from flawline.core.errors import FlawlineError
 from flawline.core.images import decode_image
 from flawline.fleet.uploads import find_logs
 
-OLD = Path(__file__).with_name("format-1")
 
-
-@pytest.fixture
-def old(tmp_path):
-    return shutil.copytree(OLD, tmp_path / "old")
+@pytest.fixture(params=["format-1", "format-2"])
+def old(request, tmp_path):
+    return shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "old")
 
 
 @pytest.mark.parametrize("gone", ["state", "fleet"])
@@ -30,10 +28,10 @@ def test_a_station_starts_from_an_old_release_or_an_old_state(old, gone):
 
 
 @pytest.mark.parametrize("place", ["verdicts.jsonl", "fleet"])
-def test_old_logs_and_kept_frames_are_found(place):
-    lines = [json.loads(line) for log in find_logs(OLD / place) for line in log.lines()]
+def test_old_logs_and_kept_frames_are_found(old, place):
+    lines = [json.loads(line) for log in find_logs(old / place) for line in log.lines()]
     assert [(line["sequence"], line["verdict"]) for line in lines] == [(1, "pass"), (2, "reject")]
-    (kept,) = find_kept(OLD / place)
+    (kept,) = find_kept(old / place)
     assert kept.line == lines[1] | {"kept": "reject"}
     assert (decode_image(kept.png) == BAD).all()
 
