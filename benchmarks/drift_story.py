@@ -51,7 +51,7 @@ SMALL = Scale(
     shift=160,
     params={
         "model": {"pretrained": False},
-        "train": {"epochs": 20, "imgsz": 96, "learning_rate": 0.01},
+        "train": {"epochs": 20, "batch": 16, "imgsz": 96, "learning_rate": 0.01},
         "export": {"precision": "fp32"},
         "gate": {
             "min_map50": 0,

@@ -24,6 +24,8 @@ from flawline.training.team import team
 from flawline.training.trained import Trained
 from flawline.training.trainer import Trainer
 
+PLAIN = ("model.pretrained=false", "train.batch=16")
+
 
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
@@ -31,7 +33,7 @@ def dataset(tmp_path_factory):
 
 
 def train_command(dataset, out, *settings):
-    options = [f"--set={setting}" for setting in ("model.pretrained=false", *settings)]
+    options = [f"--set={setting}" for setting in (*PLAIN, *settings)]
     return ["train", str(dataset), "--out", out, *options]
 
 

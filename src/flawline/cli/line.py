@@ -55,11 +55,12 @@ def bench(
     Example: flawline bench outputs/bundle --threads 1
     """
     read_params(params_file, settings)
-    from flawline.core.progress import waiting
+    from flawline.core.progress import note
     from flawline.steps.bench import bench
 
-    with waiting(f"Measuring for {seconds:g} s"):
-        speed = bench(bundle, seconds, threads)
+    if not as_json:
+        note(f"Measuring for {seconds:g} s...")
+    speed = bench(bundle, seconds, threads)
     if as_json:
         print(speed.model_dump_json())
         return

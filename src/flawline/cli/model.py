@@ -35,7 +35,7 @@ def models(
     Example: flawline models --classes 6
     """
     read_params(params_file, settings)
-    with loading():
+    with loading(as_json):
         from flawline.models.size import model_table
 
     table = model_table(classes)

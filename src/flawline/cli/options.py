@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,11 +43,11 @@ def read_params(file: Path | None, settings: list[str] | None) -> "Params":
     return resolve_params(file, settings or ())
 
 
-def loading() -> AbstractContextManager[None]:
-    """For the imports of torch or MLflow, which take seconds."""
+def loading(as_json: bool = False) -> AbstractContextManager[None]:
+    """For the imports of torch or MLflow, which take seconds. Only a person needs telling."""
     from flawline.core.progress import waiting
 
-    return waiting("Loading libraries")
+    return nullcontext() if as_json else waiting("Loading libraries")
 
 
 def advise(step: str) -> None:

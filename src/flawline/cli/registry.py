@@ -153,7 +153,7 @@ def status(
     Example: flawline status --json
     """
     params = read_params(params_file, settings)
-    with loading():
+    with loading(as_json):
         from flawline.registry.versions import open_registry
         from flawline.steps.status import status
 
@@ -182,7 +182,7 @@ def trace(
     Example: tail -n 1 verdicts.jsonl | flawline trace -
     """
     params = read_params(params_file, settings)
-    with loading():
+    with loading(as_json):
         from flawline.registry.versions import open_registry
         from flawline.steps.trace import MOST_CHARACTERS, trace
 

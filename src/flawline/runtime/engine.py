@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple
 
@@ -78,10 +79,8 @@ class OnnxRuntime(Engine):
 
 class OpenVino(Engine):
     def __init__(self, model: bytes, threads: int | None = None, parallel: bool = False) -> None:
-        import openvino
-
         super().__init__("openvino", threads, parallel)
-        core = openvino.Core()
+        core = _openvino_core()
         settings = {
             "INFERENCE_NUM_THREADS": self.threads,
             "NUM_STREAMS": str(self.threads if parallel else 1),
@@ -104,6 +103,14 @@ class OpenVino(Engine):
         outputs = [tensor.data.copy() for tensor in request.output_tensors]
         self._idle.append(request)
         return outputs
+
+
+@cache
+def _openvino_core() -> Any:
+    """One for the process, so that its plugin is loaded once, and never unloaded under a thread."""
+    import openvino
+
+    return openvino.Core()
 
 
 def installed_engines() -> list[EngineName]:
