@@ -15,6 +15,7 @@ from flawline.models.loss import DetectionLoss
 from flawline.models.trunk import TrunkStage
 from flawline.models.weight_files import Tensors
 from flawline.training.batches import Batch
+from flawline.training.depthwise import quicken_depthwise
 from flawline.training.graph import as_images
 from flawline.training.hardware import Hardware
 from flawline.training.recipes import Recipe
@@ -33,6 +34,8 @@ class Learner:
         if recipe.pretrained:
             _freeze_first_layers(model)
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
+        if not hardware.is_gpu:
+            quicken_depthwise(model)
         self._averaged = _floats(self.average), _floats(model)
         self._loss = DetectionLoss(model, size_wh).to(device)
         self._modules = nn.ModuleDict({"model": model, "average": self.average, "loss": self._loss})
