@@ -1,6 +1,7 @@
 """The step as a whole: what it writes, and how it treats images and the user's files."""
 
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -45,6 +46,19 @@ def test_the_output_does_not_depend_on_where_the_source_lies(root, plates):
     here, there = Prepared(root), Prepared(shutil.copytree(root, root.parent / "test/train"))
     assert dataset_hash(here.folder) == dataset_hash(there.folder)
     assert here.audit == there.audit
+
+
+def test_worker_processes_give_the_same_dataset_from_any_working_folder(root, plates, monkeypatch):
+    write_voc(root, plates)
+    put(root / "torn.png", b"not a picture")
+    on_threads = Prepared(root)
+    monkeypatch.setattr("flawline.data.parallel.LEAST_FOR_PROCESSES", 1)
+    for name in ("here", "there"):
+        shutil.copytree(root, root.parent / name / name)
+        monkeypatch.chdir(root.parent / name)
+        in_processes = Prepared(Path(name))
+        assert dataset_hash(in_processes.folder) == dataset_hash(on_threads.folder)
+        assert in_processes.audit == on_threads.audit
 
 
 def test_a_dataset_can_be_prepared_again(root, plates):

@@ -13,9 +13,9 @@ from flawline.data.formats import account_for_the_rest, read_labels
 from flawline.data.given_split import given_split
 from flawline.data.labels import Box
 from flawline.data.mending import settle_boxes
+from flawline.data.parallel import map_on_cores
 from flawline.data.pictures import Picture, is_in_colour, store
 from flawline.data.source import Source
-from flawline.data.threads import map_on_threads
 
 
 @dataclass(slots=True, eq=False)
@@ -73,14 +73,17 @@ def _prefixes(roots: Sequence[Path]) -> list[str]:
 
 def _load(source: Source, splits: dict[str, SplitName], dataset: Path) -> Iterator[Example]:
     in_colour = any(is_in_colour(source.root / image) for image in source.images[:1])
+    root = source.root.absolute()
 
-    def look(image: str) -> Picture | str:
+    def look(name: tuple[str, str]) -> Picture | str:
+        image, shown = name
         try:
-            return store(source.root / image, source.shown(image), dataset, in_colour)
+            return store(root / image, shown, dataset, in_colour)
         except ImageError as error:
             return str(error)
 
-    pictures = map_on_threads(look, source.images, "images")
+    names = [(image, source.shown(image)) for image in source.images]
+    pictures = map_on_cores(look, names, "images")
     for image, picture in zip(source.images, pictures, strict=True):
         if isinstance(picture, str):
             source.note(Kind.LEFT_OUT, image, picture)

@@ -1,6 +1,7 @@
 """Finds the frames that show one part, by testing each against the few that look most like it."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +11,8 @@ from flawline.core.images import read_image
 from flawline.data.disjoint_sets import DisjointSets
 from flawline.data.likeness import same_picture, same_surface
 from flawline.data.neighbours import nearest
+from flawline.data.parallel import map_on_cores
 from flawline.data.pictures import Picture
-from flawline.data.threads import map_on_threads
 
 _FIRST_CANDIDATES = 2
 _MOST_CANDIDATES = 5
@@ -47,15 +48,13 @@ def join_near_duplicates(parts: DisjointSets, pictures: Sequence[Picture], datas
                 candidates[one, other] = _Candidate(
                     pictures[one], pictures[other], pictures[stranger], relative[one]
                 )
-        verdicts = map_on_threads(
-            lambda candidate: _same_part(candidate, dataset), [*candidates.values()], "duplicates"
-        )
+        verdicts = map_on_cores(partial(_same_part, dataset), [*candidates.values()], "duplicates")
         for pair, same in zip(candidates, verdicts, strict=True):
             if same:
                 parts.merge(*pair)
 
 
-def _same_part(candidate: _Candidate, dataset: Path) -> bool:
+def _same_part(dataset: Path, candidate: _Candidate) -> bool:
     one, other, stranger, distance = candidate
     shift = one.fingerprint.shift_from(other.fingerprint)
     # Grain that a stranger shares too belongs to the fixture, not to the part.

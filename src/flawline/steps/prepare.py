@@ -14,9 +14,9 @@ from flawline.data.duplicates import drop_copies, mend_leaks
 from flawline.data.examples import Example, gather
 from flawline.data.findings import Findings, Kind
 from flawline.data.groups import name_groups, name_parts
+from flawline.data.parallel import map_on_cores
 from flawline.data.pictures import IMAGES_FOLDER, reduce_to_8_bits, white_level_of
 from flawline.data.split import complete_split, discard_unworkable_split
-from flawline.data.threads import map_on_threads
 
 
 def prepare(sources: Sequence[Path], out: Path, params: DataParams) -> Audit:
@@ -67,7 +67,7 @@ def _reduce_deep_pictures(examples: Sequence[Example], dataset: Path) -> int | N
     """Store the deep pictures with 8 bits, and return the white level that this took."""
     deep = [example for example in examples if example.picture.deep_peak is not None]
     white_level = white_level_of([example.picture for example in deep])
-    reduced = map_on_threads(
+    reduced = map_on_cores(
         lambda example: reduce_to_8_bits(example.picture, dataset, white_level), deep, "8 bits"
     )
     for example, picture in zip(deep, reduced, strict=True):

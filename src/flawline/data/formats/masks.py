@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from posixpath import dirname, splitext
 
@@ -15,8 +16,8 @@ from flawline.core.records import printable
 from flawline.data import paths
 from flawline.data.findings import Kind
 from flawline.data.labels import Box, Sheet
+from flawline.data.parallel import map_on_cores
 from flawline.data.source import Source
-from flawline.data.threads import map_on_threads
 
 _FOLDERS = paths.MASK_FOLDERS | {"labels", "annotations"}
 _ENDING = re.compile(r"[_.-](mask|gt|label)$")
@@ -34,7 +35,7 @@ def set_aside(source: Source) -> list[Sheet]:
         for image in source.images
         if image in named or (namesakes[splitext(image)[0]] > 1 and not paths.is_jpeg(image))
     ]
-    traced = map_on_threads(lambda file: _trace(source.root, file), candidates, "masks")
+    traced = map_on_cores(partial(_trace, source.root.absolute()), candidates, "masks")
     masks = {mask.file: mask for mask in traced if mask}
     stems = {paths.stem(image) for image in source.images if image not in named}
     for file in sorted(named - masks.keys()):
