@@ -10,7 +10,7 @@ imports. The peer neither copies the images, nor compares its hashes, nor writes
 
 import argparse
 import json
-import resource
+import re
 import shutil
 import subprocess
 import sys
@@ -18,6 +18,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import psutil
 
 from flawline.core.cores import usable_cores
 
@@ -67,17 +69,19 @@ def load_peer(source):
 SIDES = {"flawline": load_flawline, "peer": load_peer}
 
 
+def peak_megabytes():
+    """Add up the peaks of this process and of its workers, which are still waiting for more."""
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in family)
+    return sum(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses) / 1024
+
+
 def run_side(side, source):
     """Do one side's work in this process, and print what it took."""
     work = SIDES[side](source)
-    started, started_cpu = time.perf_counter(), time.process_time()
+    started = time.perf_counter()
     work()
-    figures = {
-        "work s": time.perf_counter() - started,
-        "work CPU s": time.process_time() - started_cpu,
-        "whole CPU s": time.process_time(),
-        "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-    }
+    figures = {"work s": time.perf_counter() - started, "peak MB": peak_megabytes()}
     print(json.dumps(figures))
 
 

@@ -90,18 +90,18 @@ class OpenVino(Engine):
             "ENABLE_CPU_PINNING": False,
         }
         self._compiled = core.compile_model(core.read_model(model), "CPU", settings)
-        self._idle: list[Any] = []
-        """A request for each thread that has called at once, less those in use."""
+        self._idle: list[tuple[Any, Frame]] = []
+        """A request and its input for each thread that has called at once, less those in use."""
 
     def _run(self, view: Frame) -> Sequence[Floats]:
         try:
-            request = self._idle.pop()
+            request, pixels = self._idle.pop()
         except IndexError:
             request = self._compiled.create_infer_request()
-        request.get_input_tensor().data[0] = view
-        request.infer(share_outputs=True)
-        outputs = [tensor.data.copy() for tensor in request.output_tensors]
-        self._idle.append(request)
+            pixels = request.get_input_tensor().data[0]
+        pixels[:] = view
+        outputs = request.infer().to_tuple()
+        self._idle.append((request, pixels))
         return outputs
 
 
