@@ -196,3 +196,8 @@ def test_the_report_shows_users_text_as_text(root):
     assert "<script>" not in page
     assert all(text in page for text in ("&lt;script&gt;", "划痕", "it&#39;s &amp; that"))
     assert prepared.audit.summary().startswith("6 images of 6 parts, 12 boxes")
+
+
+def test_control_characters_are_no_part_of_a_class_name(root):
+    write_coco(root, make_plates(classes=["pit", "pit\0", "deep\x1bcut"]))
+    assert sorted(Prepared(root).audit.classes) == ["deep cut", "pit"]

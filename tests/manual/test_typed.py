@@ -21,8 +21,10 @@ from flawline.core.images import read_image
 from flawline.core.yaml_file import read_yaml
 
 ELSEWHERE = {
-    r"make (demo|test|lint|docs|check-install)|source \.venv": ".ci/run",
-    r"make wheels|.*pip (download|install)|python3 -m venv": "tests/install/check_install.py",
+    r"make (test|lint)|source \.venv": ".ci/run",
+    r"make demo": "tests/flow/test_dvc.py",
+    r"make docs": "tests/manual/test_pages.py",
+    r"make (wheels|check-install)|.*pip (download|install)|python3 -m venv": "tests/install/check_install.py",
     r"make images|for tag in": "tests/kubeflow/check_images.py",
     r".*kubectl": "tests/kubeflow/check_manifests.py",
     r"python -m pipelines (submit|schedule)": "tests/kubeflow/test_cluster.py",

@@ -10,7 +10,9 @@ from flawline.training.recipes import choose_recipe, for_a_cpu
 @pytest.mark.parametrize(
     ("frame_wh", "box_wh", "params", "expected"),
     [
-        ((200, 200), (60, 60), {}, (192, 192, False, 0)),
+        ((200, 200), (60, 60), {}, (256, 256, False, 0)),
+        ((300, 150), (60, 60), {}, (320, 160, False, 0)),
+        ((64, 64), (20, 20), {}, (64, 64, False, 0)),
         ((632, 300), (40, 30), {}, (320, 160, False, 0)),
         ((300, 632), (40, 30), {"imgsz": 640}, (320, 640, False, 0)),
         ((640, 480), (300, 1), {}, (640, 480, False, 8)),

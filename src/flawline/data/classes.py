@@ -1,5 +1,6 @@
 """Settles the list of classes, and one spelling for each."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -42,4 +43,6 @@ def list_classes(
 
 
 def _tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", printable(name)).split())
+    # Neither XML nor every database behind MLflow can hold a control character.
+    plain = re.sub(r"[\x00-\x1f\x7f]", " ", printable(name))
+    return " ".join(unicodedata.normalize("NFC", plain).split())

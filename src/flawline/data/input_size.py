@@ -12,6 +12,7 @@ STRIDE = 32
 # Nine boxes in ten keep at least this size (the root of their area) and thickness in the input.
 SMALL_BOX_PX, THIN_BOX_PX = 10, 2
 LEAST_SIDE, MOST_SIDE = 320, 640
+MOST_ENLARGEMENT = 1.3
 TILE_SIDE, TILE_OVERLAP = 320, 32
 # A head can only predict a box that contains its anchor, and anchors are this far apart.
 ANCHOR_SPACING = 8
@@ -37,11 +38,7 @@ def choose_input(train: Split, params: TrainParams) -> Letterbox:
         most = TILE_SIDE if params.imgsz == "auto" else params.imgsz
         width, height = (_tile_side(n, most) for n in np.median(sizes, axis=0) * tiling.zoom)
     else:
-        side = (
-            params.imgsz
-            if params.imgsz != "auto"
-            else round(min(side, MOST_SIDE) / STRIDE) * STRIDE
-        )
+        side = _auto_side(side) if params.imgsz == "auto" else params.imgsz
         shape = np.quantile(sizes / sizes.max(axis=1, keepdims=True), 0.9, axis=0)
         width, height = (_whole_strides(side * part) for part in shape / shape.max())
     thin = np.quantile(shares.min(axis=1), THIN_SHARE) * side < ANCHOR_SPACING
@@ -53,6 +50,12 @@ def choose_input(train: Split, params: TrainParams) -> Letterbox:
         box_margin=ANCHOR_SPACING if thin else 0,
         shrinking="halving",
     )
+
+
+def _auto_side(side: float) -> int:
+    """Round to whole strides. Small frames grow, as a finer grid of anchors finds more in them."""
+    enlarged = min(math.floor(side * MOST_ENLARGEMENT / STRIDE) * STRIDE, LEAST_SIDE)
+    return max(enlarged, round(min(side, MOST_SIDE) / STRIDE) * STRIDE)
 
 
 def _tile_side(length: float, most: int) -> int:

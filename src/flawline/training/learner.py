@@ -3,7 +3,6 @@
 import copy
 import math
 from itertools import islice
-from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
@@ -18,11 +17,11 @@ from flawline.training.batches import Batch
 from flawline.training.depthwise import quicken_depthwise
 from flawline.training.graph import as_images
 from flawline.training.hardware import Hardware
+from flawline.training.optimisers import make_optimisers
 from flawline.training.recipes import Recipe
 from flawline.training.replay import Replay
 
 MAX_GRADIENT_NORM = 10
-SGD_MOMENTUM = 0.937
 
 
 class Learner:
@@ -40,7 +39,7 @@ class Learner:
         self._loss = DetectionLoss(model, size_wh).to(device)
         self._modules = nn.ModuleDict({"model": model, "average": self.average, "loss": self._loss})
         self._learned = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        self._optimiser = _optimiser(model, recipe, hardware)
+        self._optimisers = make_optimisers(model, recipe, hardware)
         self._scaler = torch.GradScaler(device.type, enabled=hardware.dtype == torch.half)
         self._processes = distributed.get_world_size() if distributed.is_initialized() else 1
         self._forward = DistributedDataParallel(model) if self._processes > 1 else model
@@ -49,32 +48,26 @@ class Learner:
 
     def step(self, batch: Batch, rate_factor: float, number: int) -> Tensor:
         """Learn from a batch, as step `number` from 0, and return the parts of its loss."""
-        for group in self._optimiser.param_groups:
-            group["lr"].fill_(group["peak_lr"] * rate_factor)
+        for optimiser in self._optimisers:
+            for group in optimiser.param_groups:
+                group["lr"].fill_(group["peak_lr"] * rate_factor)
         losses = self._run(batch) if number else self._first_step(batch)
         ramp = 1 - math.exp(-(number + 1) / self._recipe.average_ramp_steps)
         torch._foreach_lerp_(*self._averaged, 1 - self._recipe.average_decay * ramp)
         return losses
 
     def state(self) -> Tensors:
-        moments = self._optimiser.state_dict()["state"]
         return self._modules.state_dict() | {
-            f"optimiser.{index}.{name}": value
-            for index, own in moments.items()
+            f"{type(optimiser).__name__}.{index}.{name}": value
+            for optimiser in self._optimisers
+            for index, own in optimiser.state_dict()["state"].items()
             for name, value in own.items()
         }
 
     def restore(self, state: Tensors) -> None:
         self._modules.load_state_dict({name: state[name] for name in self._modules.state_dict()})
-        parameters = [p for group in self._optimiser.param_groups for p in group["params"]]
-        moments: dict[int, Tensors] = {}
-        for key, value in state.items():
-            if key.startswith("optimiser."):
-                _, index, name = key.split(".")
-                # Fused optimisers take for granted that a moment lies in memory as its weights do.
-                like = parameters[int(index)] if value.ndim else value
-                moments.setdefault(int(index), {})[name] = torch.empty_like(like).copy_(value)
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        for optimiser in self._optimisers:
+            _restore_moments(optimiser, state)
 
     def _first_step(self, batch: Batch) -> Tensor:
         """Start the batch norms' statistics from this batch.
@@ -92,7 +85,7 @@ class Learner:
         return losses
 
     def _update(self, batch: Batch) -> Tensor:
-        self._optimiser.zero_grad()
+        self._forward.zero_grad()
         chunks = self._recipe.batches_per_update
         parts = (tensor.chunk(chunks) for tensor in batch.to(self._hardware.device))
         losses = []
@@ -103,11 +96,25 @@ class Learner:
             # Summed over the images of all processes, whose gradients torch averages.
             self._scaler.scale(loss.sum() * len(frames) * self._processes).backward()
             losses.append(loss.detach())
-        self._scaler.unscale_(self._optimiser)
+        for optimiser in self._optimisers:
+            self._scaler.unscale_(optimiser)
         nn.utils.clip_grad_norm_(self._learned, MAX_GRADIENT_NORM, foreach=True)
-        self._scaler.step(self._optimiser)
+        for optimiser in self._optimisers:
+            self._scaler.step(optimiser)
         self._scaler.update()
         return torch.stack(losses).mean(dim=0)
+
+
+def _restore_moments(optimiser: torch.optim.Optimizer, state: Tensors) -> None:
+    parameters = [p for group in optimiser.param_groups for p in group["params"]]
+    moments: dict[int, Tensors] = {}
+    for key, value in state.items():
+        if key.startswith(f"{type(optimiser).__name__}."):
+            _, index, name = key.split(".")
+            # Fused optimisers take for granted that a moment lies in memory as its weights do.
+            like = parameters[int(index)] if value.ndim else value
+            moments.setdefault(int(index), {})[name] = torch.empty_like(like).copy_(value)
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
 
 
 def _floats(model: Detector) -> list[Tensor]:
@@ -120,26 +127,3 @@ def _freeze_first_layers(model: Detector) -> None:
     for stage in islice(trunk, 1):
         for name, parameter in stage.named_parameters():
             parameter.requires_grad_(not name.startswith(("conv_stem.", "bn1.", "blocks.0.")))
-
-
-def _optimiser(model: Detector, recipe: Recipe, hardware: Hardware) -> torch.optim.Optimizer:
-    members: dict[tuple[float, float], list[Tensor]] = {}
-    for layer in model.model:
-        gentle = recipe.pretrained and isinstance(layer, TrunkStage)
-        rate = recipe.learning_rate * (recipe.trunk_rate if gentle else 1)
-        for parameter in layer.parameters():
-            decay = recipe.weight_decay if parameter.ndim > 1 else 0
-            members.setdefault((rate, decay), []).append(parameter)
-    # Rates are tensors, so that a replayed step sees them change.
-    groups: list[dict[str, Any]] = [
-        {
-            "params": own,
-            "lr": torch.tensor(rate, device=hardware.device),
-            "peak_lr": rate,
-            "weight_decay": decay,
-        }
-        for (rate, decay), own in members.items()
-    ]
-    if recipe.optimiser == "sgd":
-        return torch.optim.SGD(groups, momentum=SGD_MOMENTUM, nesterov=True, fused=True)
-    return torch.optim.AdamW(groups, fused=True, capturable=hardware.is_gpu)

@@ -20,7 +20,7 @@ class Recipe:
     batch: int = 16
     images_per_update: int = 0
     """If more than a batch, gradients add up over several."""
-    optimiser: Literal["adamw", "sgd"] = "adamw"
+    optimiser: Literal["adamw", "muon", "sgd"] = "adamw"
     learning_rate: float = 0.002
     final_rate: float = 0.01
     warm_up: float = 0.04
@@ -71,7 +71,9 @@ PAPERS = {
 
 def choose_recipe(params: TrainParams, images: int, pretrained: bool) -> Recipe:
     """Return the named recipe, with whatever the user set in place of `auto`."""
-    recipe = PAPERS.get(params.recipe, Recipe() if pretrained else Recipe(epochs=150))
+    recipe = PAPERS.get(
+        params.recipe, Recipe(optimiser="muon") if pretrained else Recipe(epochs=150)
+    )
     given = {key: getattr(params, key) for key in ("epochs", "batch", "learning_rate")}
     recipe = replace(
         recipe,
