@@ -48,7 +48,7 @@ def _channel_mixers(model: Detector) -> set[Tensor]:
 def _by_rate_and_decay(
     model: Detector, recipe: Recipe, chosen: set[Tensor]
 ) -> dict[tuple[float, float], list[Tensor]]:
-    members = defaultdict(list)
+    members: dict[tuple[float, float], list[Tensor]] = defaultdict(list)
     for layer in model.model:
         gentle = recipe.pretrained and isinstance(layer, TrunkStage)
         rate = recipe.learning_rate * (recipe.trunk_rate if gentle else 1)
