@@ -125,7 +125,7 @@ def test_a_bf16_step_has_the_loss_of_an_fp32_step(dataset, name):
     assert losses[1] == pytest.approx(losses[0], rel=0.25)
 
 
-@pytest.mark.parametrize(("name", "float_convs"), [("flawnet", 7), ("emn-net", 12)])
+@pytest.mark.parametrize(("name", "float_convs"), [("flawnet", 6), ("emn-net", 11)])
 def test_int8_leaves_only_the_fragile_convolutions_in_float(dataset, name, float_convs):
     letterbox = Letterbox(width=64, height=64, channels=1)
     examples = Examples(dataset, read_split(dataset, "val").only({1, 2}), letterbox)
@@ -133,5 +133,5 @@ def test_int8_leaves_only_the_fragile_convolutions_in_float(dataset, name, float
     graph = onnx.load_from_string(quantise(fp32, examples)).graph
     floats = {tensor.name for tensor in graph.initializer}
     convs = [node for node in graph.node if node.op_type == "Conv"]
-    # Six that end the head's branches, and DFL's; then the stem, and four in the first block.
+    # Six that end the head's branches; then the stem, and four in the first block.
     assert sum(node.input[1] in floats for node in convs) == float_convs

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import torch
 from torch import Tensor, nn
+from ultralytics.utils.tal import make_anchors
 
 from flawline.core.images import Frame
 from flawline.models.detector import Detector
@@ -30,8 +31,15 @@ class ShippedGraph(nn.Module):
         self.eval()
 
     def forward(self, frame: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        predictions, raw = self.model(as_images(frame))
-        return *_corners_and_scores(predictions.flatten(0, 1)), embed(raw["feats"])
+        """Decode with channels last, as CPU engines hold them; the head's own way reorders all."""
+        head, levels = self.model.head, self.model(as_images(frame))[1]["feats"]
+        sides = _rows(head.cv2, levels).reshape(-1, head.reg_max)
+        if head.reg_max > 1:
+            sides = sides.softmax(dim=1) @ torch.arange(head.reg_max).float()[:, None]
+        anchors, strides = make_anchors(levels, self.model.strides)
+        outwards = torch.tensor([-1, -1, 1, 1]) * strides
+        corners = sides.reshape(-1, 4) * outwards + anchors.repeat(1, 2) * strides
+        return corners, _rows(head.cv3, levels).sigmoid(), embed(levels)
 
     @torch.no_grad()
     def run(self, views: list[Frame]) -> list[Outputs]:
@@ -56,6 +64,12 @@ class ShippedGraph(nn.Module):
                 dynamo=False,
             )
         return file.getvalue()
+
+
+def _rows(branches: nn.ModuleList, levels: list[Tensor]) -> Tensor:
+    """Return a row of outputs for each anchor."""
+    maps = (branch(level) for branch, level in zip(branches, levels, strict=True))
+    return torch.cat([own.permute(0, 2, 3, 1).flatten(0, 2) for own in maps])
 
 
 def _corners_and_scores(rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -19,10 +19,11 @@ from flawline.core.images import Frame
 from flawline.core.sampling import spread
 from flawline.runtime.engine import INPUT, OUTPUTS
 from flawline.runtime.letterbox import Letterbox
+from flawline.training.balancing import balance_residual_paths
 from flawline.training.examples import Example, Examples
 from flawline.training.rounding import round_weights
 
-ROUNDING_VIEWS = 16
+PROBING_VIEWS = 16
 
 
 class _Calibration(CalibrationDataReader):
@@ -57,8 +58,10 @@ def quantise(model: bytes, examples: Examples) -> bytes:
             # Folding expands hard-swish into nodes without names, which could not be excluded.
             for node in proto.graph.node:
                 node.name = node.name or node.output[0]
+            probes = spread(views, PROBING_VIEWS)
+            balance_residual_paths(proto, probes)
             in_float = _float_nodes(proto.graph)
-            round_weights(proto, spread(views, ROUNDING_VIEWS), skip=in_float)
+            round_weights(proto, probes, skip=in_float)
             quantize_static(
                 proto,
                 out,
@@ -105,12 +108,12 @@ def _walk(
     tensors: set[str],
     ends: Callable[[onnx.NodeProto], tuple[Iterable[str], Iterable[str]]],
 ) -> list[onnx.NodeProto]:
-    """Return the nodes that `tensors` lead to, up to and with the nearest learned convolutions."""
+    """Return the nodes that `tensors` lead to, up to and with the nearest convolutions."""
     reached = []
     for node in nodes:
         near, far = ends(node)
         if tensors.intersection(near):
             reached.append(node)
-            if node.op_type != "Conv" or "/dfl/" in node.name:
+            if node.op_type != "Conv":
                 tensors.update(far)
     return reached

@@ -11,14 +11,13 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
-from onnx import helper, numpy_helper
+from onnx import helper
 from torch import Tensor
 from torch.nn import functional
 
 from flawline.core.images import Frame
-from flawline.runtime.engine import INPUT
+from flawline.training.surgery import Weights, probe
 
 STEPS = 64
 """On each side of zero, for 7 bits."""
@@ -28,25 +27,16 @@ DAMPING = 0.01
 
 def round_weights(model: onnx.ModelProto, views: Sequence[Frame], skip: Collection[str]) -> None:
     """Put the weights of each convolution not named in `skip` where a quantiser will leave them."""
-    stored = {tensor.name: tensor for tensor in model.graph.initializer}
-    convs = [
-        node
-        for node in model.graph.node
-        if node.op_type == "Conv"
-        and node.name not in skip
-        and [len(stored[name].dims) for name in node.input[1:] if name in stored] == [4, 1]
-    ]
+    stored = Weights(model.graph)
+    convs = [n for n in model.graph.node if stored.has_kernels_and_bias(n) and n.name not in skip]
     for conv, patches in zip(convs, _patches(model, convs, views), strict=True):
-        kernels, bias = (torch.tensor(numpy_helper.to_array(stored[n])) for n in conv.input[1:])
+        kernels = torch.tensor(stored[conv, 1])
         weights = kernels.reshape(len(patches), -1, patches.shape[1])
         rounded = round_together(weights, patches)
-        bias -= ((rounded - weights) @ patches.mean(dim=2, keepdim=True)).flatten()
-        # Under new names, since equal biases of different layers may be stored as one.
-        for index, tensor in enumerate((rounded.reshape(kernels.shape), bias), 1):
-            conv.input[index] = name = f"{conv.name}/rounded.{index}"
-            model.graph.initializer.append(numpy_helper.from_array(tensor.numpy(), name))
-    for unused in stored.keys() - {name for node in model.graph.node for name in node.input}:
-        model.graph.initializer.remove(stored[unused])
+        shift = (rounded - weights) @ patches.mean(dim=2, keepdim=True)
+        stored[conv, 1] = rounded.reshape(kernels.shape).numpy()
+        stored[conv, 2] -= shift.flatten().numpy()
+    stored.save()
 
 
 def round_together(weights: Tensor, patches: Tensor) -> Tensor:
@@ -72,18 +62,9 @@ def _patches(
     model: onnx.ModelProto, convs: Sequence[onnx.NodeProto], views: Sequence[Frame]
 ) -> list[Tensor]:
     """Return, for each convolution, a sample of what its filters see: groups × K × samples."""
-    names = list(dict.fromkeys(conv.input[0] for conv in convs))
-    probed = onnx.ModelProto()
-    probed.CopyFrom(model)
-    probed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    # One thread, since idle ones would spin on the cores that torch needs in between.
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(probed.SerializeToString(), options)
     rng = np.random.default_rng(0)
     samples: list[list[Tensor]] = [[] for _ in convs]
-    for view in views:
-        maps = dict(zip(names, session.run(names, {INPUT: view[None]}), strict=True))
+    for maps in probe(model, [conv.input[0] for conv in convs], views):
         for own, conv in zip(samples, convs, strict=True):
             how = {given.name: helper.get_attribute_value(given) for given in conv.attribute}
             shape = how["kernel_shape"], how["dilations"], how["pads"][:2], how["strides"]
