@@ -28,6 +28,7 @@ class Scale:
     images: int
     shift: int
     """The frames in each of the station's three shifts."""
+    tuning_epochs: int
     params: dict
 
 
@@ -35,6 +36,7 @@ FULL = Scale(
     "new-defect",
     images=800,
     shift=600,
+    tuning_epochs=6,
     params={
         "train": {"epochs": 6},
         "export": {"precision": "fp32"},
@@ -43,19 +45,20 @@ FULL = Scale(
         "monitor": {"baseline_frames": 600},
     },
 )
-# Seconds of training from random weights learn to find a tablet and little else, so this line's
-# new defect is a whole tablet of another colour, and its gate asks for next to nothing.
+# Seconds of training learn little, so this line's new defect is a whole tablet of another colour,
+# and its gate asks for next to nothing.
 SMALL = Scale(
     "mix-up",
     images=100,
     shift=160,
+    tuning_epochs=10,
     params={
-        "model": {"pretrained": False},
-        "train": {"epochs": 20, "batch": 16, "imgsz": 96, "learning_rate": 0.01},
+        "train": {"epochs": 6, "imgsz": 160},
         "export": {"precision": "fp32"},
         "gate": {
             "min_map50": 0,
             "max_escape_rate": 1,
+            "max_false_reject_rate": 0.3,
             "margin": 1,
             "waive": ["escape_rate", "false_reject_rate", "class_recall", "robustness"],
         },
@@ -67,7 +70,6 @@ SMALL = Scale(
         },
     },
 )
-TUNING = "--set train.init=champion --set train.epochs=6"
 STATION = """\
 name: line-1
 release: fleet
@@ -162,7 +164,8 @@ def tell(scale):
     flawline("queue fleet --out queue")
     say("A person checks the queue's labels")
     check_labels(Path("queue"))
-    release_a_champion("second", "sample queue", TUNING)
+    tuning = f"--set train.init=champion --set train.epochs={scale.tuning_epochs}"
+    release_a_champion("second", "sample queue", tuning)
 
     say("The station takes the new release")
     after = run_a_shift(3, scale.change, scale)
@@ -178,7 +181,7 @@ def tell(scale):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="replaced, if it holds an earlier story")
-    parser.add_argument("--small", action="store_true", help="less to learn, and no download")
+    parser.add_argument("--small", action="store_true", help="less to learn")
     options = parser.parse_args()
     if (options.folder / ".story").exists():
         shutil.rmtree(options.folder)

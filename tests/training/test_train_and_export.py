@@ -101,12 +101,13 @@ def test_bad_input_is_named(train, flawline, dataset, tmp_path):
     assert "damaged" in flawline("export", "x", "--data", dataset, "--out", "y", code=2).err
 
 
-def test_the_parity_check_notices_a_different_graph():
+@pytest.mark.parametrize("branches", ["cv2", "cv3"])
+def test_the_parity_check_notices_different_boxes_or_scores(branches):
     letterbox = Letterbox(width=96, height=64, channels=1)
     graph = ShippedGraph(build_model(ModelParams(), classes=2, channels=1))
     engine = OnnxRuntime(graph.to_onnx(letterbox))
     assert check_parity(graph, engine, letterbox, [frame(spot=60)]).box_px < 0.01
-    graph.model.head.cv3[2][-1].bias.data += 1
+    getattr(graph.model.head, branches)[2][-1].bias.data[0] += 1
     with pytest.raises(FlawlineError, match="differs from torch"):
         check_parity(graph, engine, letterbox, [frame(spot=60)])
 
