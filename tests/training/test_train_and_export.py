@@ -112,6 +112,15 @@ def test_the_parity_check_notices_different_boxes_or_scores(branches):
         check_parity(graph, engine, letterbox, [frame(spot=60)])
 
 
+def test_the_parity_check_allows_for_the_rounding_of_huge_outputs():
+    letterbox = Letterbox(width=96, height=64, channels=1)
+    graph = ShippedGraph(build_model(ModelParams(name="yolo26n"), classes=2, channels=1))
+    bias = graph.model.head.cv2[2][-1].bias.data.fill_(1e5)
+    engine = OnnxRuntime(graph.to_onnx(letterbox))
+    bias *= 1 + 1e-6
+    assert check_parity(graph, engine, letterbox, [frame(spot=60)]).box_px > 1
+
+
 @pytest.mark.parametrize("name", ["flawnet", "fmv-yolo", "emn-net"])
 def test_a_bf16_step_has_the_loss_of_an_fp32_step(dataset, name):
     letterbox = Letterbox(width=64, height=64, channels=1)
