@@ -48,5 +48,5 @@ def check_parity(
 
 @torch.no_grad()
 def _largest_output(graph: ShippedGraph, view: Frame) -> float:
-    raw = graph.model(as_images(torch.from_numpy(view[None])))[1]
+    raw = graph.model(as_images(torch.tensor(view[None])))[1]
     return max(raw[name].abs().max().item() for name in ("boxes", "scores"))
