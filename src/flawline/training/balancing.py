@@ -16,7 +16,7 @@ from flawline.training.surgery import Weights, probe
 
 FAINTEST = 1 / 256
 
-Path = dict[str, onnx.NodeProto]
+ResidualPath = dict[str, onnx.NodeProto]
 """Convolutions whose outputs are added up, and the additions, by their outputs."""
 
 
@@ -43,7 +43,7 @@ def balance_residual_paths(model: onnx.ModelProto, views: Sequence[Frame]) -> No
         weights.save()
 
 
-def _paths(graph: onnx.GraphProto, weights: Weights) -> list[Path]:
+def _paths(graph: onnx.GraphProto, weights: Weights) -> list[ResidualPath]:
     ends = {n.output[0]: {n.output[0]: n} for n in graph.node if weights.has_kernels_and_bias(n)}
     for node in graph.node:
         if node.op_type == "Add" and len(ends.keys() & set(node.input)) == 2:
@@ -58,7 +58,11 @@ def _for_scaled_inputs(kernels: Floats, scale: Floats) -> Floats:
 
 
 def _scale_back(
-    graph: onnx.GraphProto, weights: Weights, reader: onnx.NodeProto, path: Path, scale: Floats
+    graph: onnx.GraphProto,
+    weights: Weights,
+    reader: onnx.NodeProto,
+    path: ResidualPath,
+    scale: Floats,
 ) -> None:
     """By a depthwise convolution, whose factors stay exact in INT8."""
     for index, tensor in enumerate(reader.input):

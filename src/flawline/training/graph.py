@@ -43,7 +43,10 @@ class ShippedGraph(nn.Module):
 
     @torch.no_grad()
     def run(self, views: list[Frame]) -> list[Outputs]:
-        """Do in torch what the runtime's engine does, less the embedding."""
+        """Do in torch what the runtime's engine does, less the embedding.
+
+        This decodes the head's own way, so that the parity check tests `forward` against it.
+        """
         frames = torch.from_numpy(np.stack(views)).to(next(self.parameters()).device)
         predictions = self.model(as_images(frames))[0].cpu()
         pairs = map(_corners_and_scores, predictions)
