@@ -5,6 +5,7 @@ from monitoring.logs import POOL, compare, dim, frames, lines, pictures, tablets
 
 from flawline.monitoring.changes import Strictness, has_risen, level_change
 from flawline.monitoring.lots import frames_per_part, wander
+from flawline.monitoring.novelty import separation
 from flawline.runtime.signals import measure
 
 
@@ -77,6 +78,19 @@ def test_known_defects_are_told_from_new_ones(baseline, kinds, cause, signal):
     result = compare(window(kinds=kinds), baseline)
     assert result.causes == [cause]
     assert result.findings[0].signal == signal
+
+
+@pytest.mark.parametrize("lot", [0, 5])
+def test_steady_defects_among_varied_good_parts_are_no_new_kind(lot):
+    rng = np.random.default_rng(0)
+
+    def chance(change):
+        passes = rng.normal(0, 10, (65, 20)), rng.normal(lot, 10, (65, 20))
+        defects = rng.normal(50, 1, (12, 20)), rng.normal(50 + lot + change, 1, (12, 20))
+        return separation([defects], passes, may_shift=True)[1]
+
+    assert np.mean([chance(0) < 0.05 for _ in range(100)]) <= 0.1
+    assert chance(-10) < 0.001
 
 
 def test_a_dead_lamp_is_a_camera_fault(baseline):

@@ -64,25 +64,42 @@ def unfamiliar(baseline: Values, window: Values) -> tuple[Flags, Flags]:
     return own > limit, Usual.fit(baseline).distances(window) > limit
 
 
-def separation(kinds: list[tuple[Values, Values]], passes: Values) -> tuple[float, float]:
+def separation(
+    kinds: list[tuple[Values, Values]], passes: tuple[Values, Values], may_shift: bool
+) -> tuple[float, float]:
     """Compare the baseline's defects with the window's, kind by kind: Hotelling's test, shuffled.
 
-    Return how well they can be told apart, from 0 to 1, and the chance of that if they are alike.
-    The ways in which good parts vary count for less.
+    Return how well they can be told apart, from 0 to about 1, and the chance of that if they are
+    alike. The ways in which good parts vary count for less. With `may_shift`, what has changed in
+    the good parts too, as from lot to lot, is taken out.
     """
     rng = np.random.default_rng(0)
-    ordinary = np.cov(passes.T) if len(passes) > 1 else 0
-    explained = np.zeros(1 + SHUFFLES)
+    good = np.vstack(passes)
+    ordinary = np.cov(good.T) if len(good) > 1 else np.zeros((good.shape[1],) * 2)
+    shifts = _shifts(*passes, ordinary, rng) if may_shift else 0
+    explained, unshifted = np.zeros((2, 1 + SHUFFLES))
     for before, now in kinds:
         # A picture that was judged twice is no more evidence than once.
         before, now = (
             rng.permutation(np.unique(side, axis=0))[:MOST_COMPARED] for side in (before, now)
         )
         both = np.vstack([before, now])
-        whitened = Usual(both.mean(axis=0), np.cov(both.T) + ordinary).whiten(both)
-        sides = np.repeat([1 / len(before), -1 / len(now)], [len(before), len(now)])
+        spread = Usual(np.zeros(both.shape[1]), np.cov(both.T) + ordinary)
+        sides = np.repeat([-1 / len(before), 1 / len(now)], [len(before), len(now)])
         shuffled = rng.permuted(np.tile(sides, (SHUFFLES, 1)), axis=1)
-        gaps = np.vstack([sides, shuffled]) @ whitened
-        explained += (gaps**2).sum(axis=1) / (sides @ sides) / len(both) / len(kinds)
-    by_chance = explained[1:].mean()
-    return (explained[0] - by_chance) / (1 - by_chance), float(np.mean(explained >= explained[0]))
+        gaps = np.vstack([sides, shuffled]) @ both
+        whole = (sides @ sides) * len(both) * len(kinds)
+        explained += spread.distances(gaps - shifts) ** 2 / whole
+        unshifted += spread.distances(gaps) ** 2 / whole
+    apart = (explained[0] - explained[1:].mean()) / (1 - unshifted[1:].mean())
+    return apart, float(np.mean(explained >= explained[0]))
+
+
+def _shifts(before: Values, now: Values, covariance: Values, rng: np.random.Generator) -> Values:
+    """Return the change in the mean, then one for each shuffle that chance alone might make.
+
+    Where defects vary less than good parts, such an error would be enough to set them apart.
+    """
+    shift = now.mean(axis=0) - before.mean(axis=0)
+    error = covariance * (1 / len(before) + 1 / len(now))
+    return np.vstack([shift, rng.multivariate_normal(0 * shift, error, SHUFFLES, method="eigh")])

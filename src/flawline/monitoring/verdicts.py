@@ -97,10 +97,8 @@ def _other_defects(
     """Tell a new kind of defect that the model takes for a known one."""
     width = embedding_width(baseline)
     usual, passes = (features(_passes(frames), width) for frames in (baseline, window))
-    # What has changed in the good parts too, as from lot to lot, says nothing of the defects. But
-    # unless they far outnumber the defects, the error in their mean would pass for a difference.
+    # Unless good parts far outnumber the defects, the error in their mean would hide a difference.
     is_sure = min(len(usual) / len(baseline), len(passes) / len(window)) > MOSTLY
-    common = passes.mean(axis=0) - usual.mean(axis=0) if is_sure else 0
     kinds = {}
     for kind in sorted(set(window["defect"]) - {""}):
         before, now = (
@@ -108,10 +106,10 @@ def _other_defects(
             for frames in (baseline, window)
         )
         if len(before) >= LEAST_KNOWN and len(now) >= LEAST_NEW:
-            kinds[kind] = features(before, width), features(now, width) - common
+            kinds[kind] = features(before, width), features(now, width)
     if not kinds:
         return None
-    apart, chance = separation(list(kinds.values()), usual)
+    apart, chance = separation(list(kinds.values()), (usual, passes), may_shift=is_sure)
     least = SEPARATION_IN_A_RISE if in_a_rise else SEPARATION_ALONE * strictness.tolerance
     if apart > least and chance < strictness.alpha:
         return f"what is rejected as {' or '.join(kinds)} looks unlike the baseline's"
