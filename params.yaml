@@ -17,6 +17,8 @@ model:
   name: flawnet
   # true downloads the backbone, if the model has one; or a weights file; or false.
   pretrained: true
+  # flawnet's grids of anchors: 3, or 1, which is faster and suits large defects. null: by the data.
+  levels: null
   # fmv-yolo's attention: c2psa, fca, eca, mca or se. Here and below, null is the model's own.
   attention: null
   # Whether fmv-yolo fuses backbone and neck with MSAF.
@@ -47,6 +49,8 @@ train:
   epochs: auto
   # A longer schedule is shortened to fit this; null for no limit. 2 suits the sample, 30 real data.
   minutes: 2
+  # Whether spare minutes go into a second model and a student of both; auto: for one-level flawnet.
+  distil: auto
   # The input's long side, a multiple of 32; auto is the least that keeps small defects visible.
   imgsz: auto
   # Whether frames are cut into overlapping tiles; auto does so if shrinking would lose defects.

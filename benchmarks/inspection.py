@@ -4,6 +4,7 @@
     python benchmarks/inspection.py BUNDLE DATASET WORK [--frame WIDTHxHEIGHT]
 
 The stock models have random weights, so they find nothing and their NMS costs nothing.
+Each route counts with the median of its quickest round, since other work only ever adds time.
 WORK keeps their exports for the next run.
 """
 
@@ -25,7 +26,7 @@ ROUTES = {
     ".onnx": {"format": "onnx", "simplify": False},
     "_int8_openvino_model": {"format": "openvino", "quantize": 8, "fraction": 0.1},
 }
-FRAMES, ROUNDS = 30, 5
+FRAMES, ROUNDS = 30, 10
 
 
 def stock_routes(dataset: Path, work: Path, size_hw: list[int], device: str):
@@ -82,9 +83,12 @@ def main() -> None:
                 started = time.perf_counter()
                 route(frame)
                 times[name].append(1000 * (time.perf_counter() - started))
+    best = {
+        name: np.median(np.reshape(own, (ROUNDS, -1)), axis=1).min() for name, own in times.items()
+    }
     print(f"{frames[0].shape[1]}×{frames[0].shape[0]} frames at {manifest.input}; median ms")
-    for name, own in times.items():
-        print(f"{name:34}{np.median(own):8.2f}{np.median(own) / np.median(times[ours]):7.2f}×")
+    for name, ms in best.items():
+        print(f"{name:34}{ms:8.2f}{ms / best[ours]:7.2f}×")
 
 
 if __name__ == "__main__":

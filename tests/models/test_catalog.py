@@ -12,6 +12,7 @@ from flawline.models.trunk import TrunkStage
 
 MODELS = [ModelParams(name=name) for name in ModelName.__args__]
 VARIANTS = [ModelParams(name="fmv-yolo", attention=name) for name in ("eca", "mca", "se")]
+VARIANTS.append(ModelParams(levels=1))
 PAPERS = [ModelParams(name="fmv-yolo"), ModelParams(name="emn-net")]
 
 

@@ -80,6 +80,16 @@ def test_specks_on_and_beside_seams_are_each_found_once():
     assert sorted(find(TILED, pixels).tolist()) == [[x, y, x + 6, y + 6] for x, y in corners]
 
 
+def test_only_a_bundle_that_asks_for_it_turns_grey_before_enlarging():
+    pixels = np.random.default_rng(0).integers(256, size=(50, 50, 3), dtype=np.uint8)
+    late, early = (
+        Letterbox(width=64, height=64, channels=1, **stored).scale(pixels)[..., 0]
+        for stored in ({}, {"converts_early": True})
+    )
+    assert (late == cv2.cvtColor(cv2.resize(pixels, (64, 64)), cv2.COLOR_BGR2GRAY)).all()
+    assert cv2.absdiff(early, late).max() == 1
+
+
 def test_a_verdict_leaves_out_second_guesses_but_not_neighbours_or_other_classes():
     xyxy = np.array([[0, 0, 40, 40], [5, 5, 15, 15], [50, 0, 60, 9], [5, 5, 15, 15]], np.float32)
     found = Detections(xyxy, np.array([0.9, 0.3, 0.2, 0.1]), np.array([0, 0, 0, 1]))

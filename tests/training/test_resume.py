@@ -13,12 +13,12 @@ from safetensors.torch import load_file
 from flawline.core.dataset import read_split
 from flawline.core.params import ModelParams, TrainParams
 from flawline.models.catalog import build_model
-from flawline.registry.checkpoints import LATEST_TAG
+from flawline.registry.checkpoints import LATEST_TAG, Checkpoints
 from flawline.registry.runs import Run
 from flawline.registry.store import Store
 from flawline.runtime.letterbox import Letterbox
 from flawline.training.hardware import Hardware
-from flawline.training.job import Job
+from flawline.training.job import Checkpoint, Job
 from flawline.training.recipes import Recipe, choose_recipe
 from flawline.training.team import team
 from flawline.training.trained import Trained
@@ -55,6 +55,33 @@ def test_a_killed_training_resumes_in_its_run_and_ends_with_the_same_weights(fla
     whole, resumed = (load_file(Path(name, "weights.safetensors")) for name in ("whole", "cut"))
     torch.testing.assert_close(resumed, whole, atol=0, rtol=0)
     assert not any(file.file_size for file in client.list_artifacts(run.info.run_id))
+
+
+def test_a_student_that_is_stopped_resumes_with_its_teachers(flawline, dataset, monkeypatch):
+    settings = "train.epochs=4", "train.batch=8", "train.distil=true", "model.levels=1"
+    flawline(*train_command(dataset, "whole", *settings))
+    command = train_command(dataset, "cut", *settings, "train.checkpoint_minutes=1e-9")
+    save = Checkpoints.save
+
+    def stop_the_student(self, content):
+        if len(Checkpoint.from_bytes(content).earlier) == 2:
+            save(self, content)
+            raise RuntimeError("pre-empted")
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="pre-empted"):
+        patch.setattr(Checkpoints, "save", stop_the_student)
+        flawline(*command)
+    assert "Resuming at step 17" in flawline(*command).err
+    whole, resumed = (load_file(Path(name, "weights.safetensors")) for name in ("whole", "cut"))
+    torch.testing.assert_close(resumed, whole, atol=0, rtol=0)
+    trained = Trained.from_folder(Path("cut"))
+    assert (trained.epochs, trained.planned_epochs) == (10, 10)
+
+
+def test_a_spent_budget_leaves_the_first_model_as_it_is(flawline, dataset):
+    settings = "train.epochs=10000", "train.minutes=0.02", "train.distil=true"
+    assert "Not distilling" in flawline(*train_command(dataset, "out", *settings)).err
+    assert Trained.from_folder(Path("out")).planned_epochs == 10000
 
 
 def test_training_outlasts_a_registry_that_is_down_for_a_while(flawline, dataset, monkeypatch):
@@ -102,6 +129,10 @@ def test_the_champion_is_fine_tuned_with_its_classes_matched_by_name(flawline, d
     assert set(Trained.from_folder(Path("second")).seen) >= set(
         Trained.from_folder(Path("first")).seen
     )
+    # An input this large would suit one level, but the champion's head has three.
+    flawline(*train_command(grown, "larger", *settings, "train.imgsz=160"))
+    flawline(*train_command(grown, "afresh", "train.epochs=1", "train.imgsz=160"))
+    assert [Trained.from_folder(Path(n)).model.levels for n in ("larger", "afresh")] == [3, 1]
     other = train_command(grown, "third", *settings, "model.name=yolo11n")
     assert "it is flawnet, not yolo11n" in flawline(*other, code=2).err
 

@@ -78,6 +78,18 @@ def test_other_models_train_and_export_without_the_test_images(
     assert Inspector.load(f"{name}.b").manifest.model == name
 
 
+def test_a_single_level_exports_and_its_heat_lies_on_its_own_grid(train, flawline, dataset):
+    train("coarse", "model.levels=1")
+    flawline("export", "coarse", "--data", dataset, "--out", "coarse.b")
+    inspector = Inspector.load("coarse.b")
+    assert inspector.manifest.strides == [16]
+    engine = OnnxRuntime(inspector.bundle.files["model.onnx"])
+    picture = frame(spot=60)
+    spots = engine(inspector.manifest.input.scale(picture)).scores[:, 0]
+    corners = inspector.heat(picture)[[0, 0, -1, -1], [0, -1, 0, -1]]
+    assert corners == pytest.approx(spots[[0, 3, 12, 15]], rel=0.05)
+
+
 def test_a_seed_repeats_exactly(train):
     for out, seed in (("a", 1), ("b", 1), ("c", 2)):
         train(out, f"train.seed={seed}")

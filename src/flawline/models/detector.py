@@ -11,7 +11,7 @@ from ultralytics.utils.torch_utils import initialize_weights
 from flawline.core.params import BoxLossName, ModelParams
 
 PREVIOUS = -1
-STRIDES = (8, 16, 32)
+STRIDES: tuple[int, ...] = (8, 16, 32)
 
 
 # Ultralytics picks the class branch from `Detect.legacy`, which each YAML it parses overwrites.

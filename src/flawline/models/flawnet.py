@@ -7,14 +7,14 @@ from torch import Tensor, nn
 from ultralytics.nn.modules import Conv, Detect
 
 from flawline.core.params import ModelParams
-from flawline.models.detector import Detector, LayerTable
+from flawline.models.detector import STRIDES, Detector, LayerTable
 from flawline.models.stock import upsample
 from flawline.models.trunk import trunk_stages
 
 TRUNK = "mobilenetv4_conv_small.e2400_r224_in1k"
 WIDTH = 64
-# Of six. The rest tell ImageNet's objects apart, and added nothing on defects.
-COARSEST_BLOCKS = 3
+# Of six, by the number of levels. The rest tell ImageNet's objects apart, and add nothing here.
+COARSEST_BLOCKS = {1: 2, 3: 3}
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1) -> Conv:
@@ -59,27 +59,30 @@ class FlawNet(Detector):
     loss_gains = (7.5, 1.5, 1.5)
 
     def __init__(self, params: ModelParams, classes: int, channels: int) -> None:
-        table = LayerTable()
+        table, levels = LayerTable(), params.levels or 3
 
         def add_block(inputs: int) -> int:
             return table.chain(_conv(inputs, WIDTH), _conv(WIDTH, WIDTH, 3))
 
         stage3, stage4, stage5 = trunk_stages(TRUNK, channels)
-        del cast(nn.Sequential, stage5.get_submodule("blocks.3"))[COARSEST_BLOCKS:]
+        del cast(nn.Sequential, stage5.get_submodule("blocks.3"))[COARSEST_BLOCKS[levels] :]
         tap3, tap4 = table.add(stage3), table.add(stage4)
         top = table.chain(stage5, Context(stage5.out_channels, WIDTH))
 
         table.join(upsample(), tap4)
         top_down4 = add_block(WIDTH + stage4.out_channels)
-        table.join(upsample(), tap3)
-        p3 = add_block(WIDTH + stage3.out_channels)
-        table.join(_conv(WIDTH, WIDTH, 3, 2), top_down4)
-        p4 = add_block(2 * WIDTH)
-        table.join(_conv(WIDTH, WIDTH, 3, 2), top)
-        p5 = add_block(2 * WIDTH)
+        if levels == 1:
+            maps, strides = [top_down4], STRIDES[1:2]
+        else:
+            table.join(upsample(), tap3)
+            p3 = add_block(WIDTH + stage3.out_channels)
+            table.join(_conv(WIDTH, WIDTH, 3, 2), top_down4)
+            p4 = add_block(2 * WIDTH)
+            table.join(_conv(WIDTH, WIDTH, 3, 2), top)
+            maps, strides = [p3, p4, add_block(2 * WIDTH)], STRIDES
 
-        table.add(SlimDetect(classes, levels=3), [p3, p4, p5])
-        super().__init__(table, params, channels)
+        table.add(SlimDetect(classes, levels), maps)
+        super().__init__(table, params, channels, strides)
         # In the trunk too. A line's frames are so alike that some of its channels barely vary, and
         # a smaller epsilon blows those up into outliers that ruin the INT8 model.
         for layer in self.modules():

@@ -40,6 +40,8 @@ class Letterbox(BaseModel, frozen=True):
     """The model learns and gives boxes grown by this much on each side, for thin defects' sake."""
     shrinking: Literal["area", "halving"] = "area"
     """Halving is several times as fast. Bundles of format 1 learnt from area averages."""
+    converts_early: bool = False
+    """Converts colours before enlarging, which is faster, but rounds unlike older bundles."""
 
     def __str__(self) -> str:
         return f"{self.width}×{self.height} px" + (" a tile" if self.tiling else "")
@@ -52,11 +54,14 @@ class Letterbox(BaseModel, frozen=True):
         fit = min(self.width / frame.shape[1], self.height / frame.shape[0])
         ratio = self.tiling.zoom if self.tiling else fit
         width, height = (max(1, round(side * ratio)) for side in frame.shape[1::-1])
+        conversion = _CONVERSIONS.get((channels, self.channels))
+        if conversion is not None and self.converts_early and ratio > 1:
+            frame, conversion = cv2.cvtColor(frame, conversion), None
         if frame.shape[:2] != (height, width):
             by_area = self.shrinking == "area" and ratio <= 0.8
             frame = _resize(frame, width, height, by_area)
-        if (channels, self.channels) in _CONVERSIONS:
-            frame = cv2.cvtColor(frame, _CONVERSIONS[channels, self.channels])
+        if conversion is not None:
+            frame = cv2.cvtColor(frame, conversion)
         return frame.reshape(height, width, self.channels)
 
     def windows(self, scaled: Frame) -> list[tuple[int, int, int, int]]:

@@ -40,7 +40,7 @@ def decode(
 
 def distinct(found: Detections) -> Detections:
     """Drop second guesses: boxes that mostly coincide with a much better one of their class."""
-    if len(found.scores) < 2:
+    if len(found.scores) < 2 or found.scores[-1] >= SECOND_GUESS * found.scores[0]:
         return found
     outranked = (found.classes[:, None] == found.classes) & (
         found.scores[:, None] < SECOND_GUESS * found.scores

@@ -78,6 +78,7 @@ def export(
             classes=trained.classes,
             good_classes=trained.data.good_classes,
             input=letterbox,
+            strides=graph.model.strides,
             white_level=trained.data.white_level,
             min_contrast=least_contrast(examples.frames()),
             featureless=Featureless.learn(examples.frames(), not Parts(val).defective.all()),

@@ -61,7 +61,8 @@ def study(
     chosen = variants(name, only)
     for split in SPLITS:
         read_split(dataset, split)
-    params = _changed(params, "train", init="fresh")  # a champion would fit only some variants
+    # A champion would fit only some variants, and only some would have the time to distil.
+    params = _changed(params, "train", init="fresh", distil=False)
     if params.export.precision == "auto":  # it could quantise one variant and not the next
         params = _changed(params, "export", precision="fp32")
     data_hash = dataset_hash(dataset)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -16,18 +16,20 @@ from flawline.core.params import ModelParams, TrainParams
 from flawline.core.progress import note
 from flawline.core.records import short_hash, write_csv
 from flawline.core.sampling import spread
-from flawline.data.input_size import choose_input
+from flawline.data.input_size import choose_input, choose_levels
 from flawline.models.catalog import build_model
 from flawline.models.detector import Detector
 from flawline.models.pretrained import load_pretrained
 from flawline.registry.checkpoints import Checkpoints
 from flawline.registry.runs import Run, training_run
 from flawline.registry.store import Store, mlflow_faults
-from flawline.training.champion import load_champion
+from flawline.runtime.letterbox import Letterbox
+from flawline.training.champion import Champion
 from flawline.training.examples import Examples
 from flawline.training.hardware import Hardware
 from flawline.training.job import Checkpoint, Job, Point, Position
 from flawline.training.recipes import PAPERS, PAPERS_SIDE, choose_recipe, for_a_cpu
+from flawline.training.rounds import COST, TEACHERS, planned_epochs, round_of, should_distil
 from flawline.training.supervision import Supervisor
 from flawline.training.team import team
 from flawline.training.trained import CURVES, Trained
@@ -51,13 +53,16 @@ def train(
     if params.recipe in PAPERS and params.imgsz == "auto" and params.tiles is not True:
         params = params.model_copy(update={"imgsz": PAPERS_SIDE})
     letterbox = choose_input(train_split, params)
+    champion = Champion.fetch(store, model_params.name) if params.init == "champion" else None
+    model_params = _with_levels(model_params, train_split, letterbox, champion)
     torch.manual_seed(params.seed)
     model = build_model(model_params, len(train_split.classes), letterbox.channels)
-    start = _load_start(model, train_split.classes, params, store)
+    start = _load_start(model, train_split.classes, params, champion)
     recipe = choose_recipe(params, len(train_split.images), bool(start.description))
     if not hardware.is_gpu:
         pixels = letterbox.width * letterbox.height
         recipe = for_a_cpu(recipe, params, len(train_split.images), pixels)
+    params = params.model_copy(update={"distil": should_distil(params, model, recipe.pretrained)})
     processes = hardware.count_processes(params, recipe.batch)
     job = Job(
         dataset, train_split, letterbox, model, recipe, params.seed, str(hardware.device), processes
@@ -85,8 +90,8 @@ def train(
             classes=train_split.classes,
             data=train_split.info,
             input=letterbox,
-            epochs=round(end.step / job.steps_per_epoch, 1),
-            planned_epochs=recipe.epochs,
+            epochs=round(end.all_steps / job.steps_per_epoch, 1),
+            planned_epochs=planned_epochs(job, distilled=end.earlier_steps > 0),
             minutes=round(end.seconds / 60, 2),
             lineage=run.lineage,
             seen=sorted(start.seen | {image.hash for image in (*train_split.images, *val.images)}),
@@ -102,11 +107,13 @@ def _fit(
     job: Job, val: Split, hardware: Hardware, params: TrainParams, run: Run
 ) -> tuple[Detector, Position]:
     checkpoints = Checkpoints(run)
+    start = Checkpoint()
     if stored := checkpoints.load():
-        job = replace(job, start=Checkpoint.from_bytes(stored))
-        note(f"Resuming at step {job.start.position.step:,}")
+        start = Checkpoint.from_bytes(stored)
+        note(f"Resuming at step {start.position.all_steps:,}")
     # From here, so that a slow download takes nothing from the budget.
-    started = time.monotonic() - job.start.position.seconds
+    started = time.monotonic() - start.position.seconds
+    deadline = started + 60 * params.minutes if params.minutes else None
     most = WATCHED_TILED_IMAGES if job.letterbox.tiling else WATCHED_IMAGES
     watched = val.only({image.id for image in spread(val.images, most)})
 
@@ -119,17 +126,33 @@ def _fit(
         with _through_an_outage():
             checkpoints.save(checkpoint.to_bytes())
 
-    with team(job, hardware):
-        trainer = Trainer(job, hardware, started + 60 * params.minutes if params.minutes else None)
-        supervisor = Supervisor(
-            trainer,
-            Examples(job.dataset, watched, job.letterbox),
-            started,
-            60 * params.checkpoint_minutes,
-            on_point=record,
-            on_checkpoint=save,
-        )
-        return trainer.learner.average, supervisor.train()
+    while True:
+        with team(this_round := round_of(job, start), hardware):
+            trainer = Trainer(this_round, hardware, deadline)
+            supervisor = Supervisor(
+                trainer,
+                Examples(job.dataset, watched, job.letterbox),
+                started,
+                60 * params.checkpoint_minutes,
+                on_point=record,
+                on_checkpoint=save,
+            )
+            end, average = supervisor.train(), trainer.learner.average
+        if not _goes_on(len(start.earlier) + 1, end.seconds, params):
+            return average, end
+        weights = {name: tensor.cpu() for name, tensor in average.state_dict().items()}
+        start = Checkpoint(end.next_round(), earlier=[*start.earlier, weights])
+
+
+def _goes_on(rounds: int, seconds: float, params: TrainParams) -> bool:
+    if not params.distil or rounds > TEACHERS:
+        return False
+    # A second model that was cut short would only teach the student worse.
+    if rounds == 1 and params.minutes and COST * seconds > 60 * params.minutes:
+        note(f"Not distilling, which would take at least {COST * seconds / 60:.0f} train.minutes.")
+        return False
+    note("Training a second model" if rounds < TEACHERS else "Training a student of both")
+    return True
 
 
 @contextmanager
@@ -141,10 +164,24 @@ def _through_an_outage() -> Iterator[None]:
         note(f"Training goes on, but this was not stored. {error}")
 
 
-def _load_start(model: Detector, classes: list[str], params: TrainParams, store: Store) -> _Start:
+def _with_levels(
+    params: ModelParams, train: Split, letterbox: Letterbox, champion: Champion | None
+) -> ModelParams:
+    if params.name != "flawnet" or params.levels:
+        return params
+    # Fine-tuning keeps what the champion's neck and head have learnt, if they are enough.
+    keeps_three = champion and champion.trained.model.levels != 1
+    levels = 3 if keeps_three else choose_levels(train, letterbox)
+    return params.model_copy(update={"levels": levels})
+
+
+def _load_start(
+    model: Detector, classes: list[str], params: TrainParams, champion: Champion | None
+) -> _Start:
+    if champion:
+        champion.load_into(model, classes)
+        return _Start(f"the champion, version {champion.version}", frozenset(champion.seen))
     if params.init == "champion":
-        if champion := load_champion(model, classes, store):
-            return _Start(champion[0], frozenset(champion[1]))
         note("There is no champion to start from yet.")
     # Both papers train from scratch; only a file that the user names overrules that.
     if params.recipe in PAPERS and model.params.pretrained is True:

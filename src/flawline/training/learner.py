@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from itertools import islice
 
 import torch
@@ -15,6 +16,7 @@ from flawline.models.trunk import TrunkStage
 from flawline.models.weight_files import Tensors
 from flawline.training.batches import Batch
 from flawline.training.depthwise import quicken_depthwise
+from flawline.training.distillation import Teachers, distillation_loss
 from flawline.training.graph import as_images
 from flawline.training.hardware import Hardware
 from flawline.training.optimisers import make_optimisers
@@ -26,7 +28,12 @@ MAX_GRADIENT_NORM = 10
 
 class Learner:
     def __init__(
-        self, model: Detector, size_wh: tuple[int, int], recipe: Recipe, hardware: Hardware
+        self,
+        model: Detector,
+        size_wh: tuple[int, int],
+        recipe: Recipe,
+        hardware: Hardware,
+        teachers: Sequence[Detector] = (),
     ) -> None:
         self._recipe, self._hardware, device = recipe, hardware, hardware.device
         model = model.to(device, memory_format=torch.channels_last).train()
@@ -37,6 +44,7 @@ class Learner:
             quicken_depthwise(model)
         self._averaged = _floats(self.average), _floats(model)
         self._loss = DetectionLoss(model, size_wh).to(device)
+        self._teachers = Teachers(teachers, device) if teachers else None
         self._modules = nn.ModuleDict({"model": model, "average": self.average, "loss": self._loss})
         self._learned = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self._optimisers = make_optimisers(model, recipe, hardware)
@@ -91,8 +99,12 @@ class Learner:
         losses = []
         for frames, xyxy, classes in zip(*parts, strict=True):
             with self._hardware.autocast():
-                outputs = self._forward(as_images(frames))
+                images = as_images(frames)
+                outputs = self._forward(images)
+                guess = self._teachers.guess(images) if self._teachers else None
             loss = self._loss(outputs, Truth(xyxy, classes))
+            if guess:
+                loss = loss + distillation_loss(outputs, *guess)
             # Summed over the images of all processes, whose gradients torch averages.
             self._scaler.scale(loss.sum() * len(frames) * self._processes).backward()
             losses.append(loss.detach())

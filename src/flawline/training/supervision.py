@@ -32,8 +32,8 @@ class Supervisor:
     on_checkpoint: Callable[[Checkpoint], None]
 
     def train(self) -> Position:
-        schedule = self.trainer.schedule
-        curves = list(self.trainer.job.start.position.curves)
+        schedule, start = self.trainer.schedule, self.trainer.job.start
+        curves = list(start.position.curves)
         saved, validating = time.monotonic(), 0.0
         losses: list[Tensor] = []
         layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
@@ -58,20 +58,24 @@ class Supervisor:
                 if now - saved > self.checkpoint_seconds and not schedule.done:
                     _refuse_divergence(loss)
                     state = self.trainer.learner.state()
-                    self.on_checkpoint(Checkpoint(self._position(curves), state))
+                    self.on_checkpoint(Checkpoint(self._position(curves), state, start.earlier))
                     saved = time.monotonic()
         return self._position(curves)
 
     def _position(self, curves: list[Point]) -> Position:
         schedule, seconds = self.trainer.schedule, time.monotonic() - self.started
         return Position(
-            step=schedule.step, progress=schedule.progress, seconds=seconds, curves=curves
+            step=schedule.step,
+            progress=schedule.progress,
+            earlier_steps=self.trainer.job.start.position.earlier_steps,
+            seconds=seconds,
+            curves=curves,
         )
 
     def _point(self, losses: list[Tensor]) -> Point:
         means = torch.stack(losses).mean(dim=0)
         _refuse_divergence(means)
-        graph, step = ShippedGraph(self.trainer.learner.average), self.trainer.schedule.step
+        graph, step = ShippedGraph(self.trainer.learner.average), self._position([]).all_steps
         accuracy = self.val.accuracy(self.val.detections(graph.run))
         return {
             "step": step,

@@ -30,7 +30,7 @@ def team(job: Job, hardware: Hardware) -> Iterator[None]:
         yield
         return
     # As bytes, since torch would let the processes share the weights' memory.
-    sealed = pickle.dumps(job)
+    sealed, threads = pickle.dumps(job), torch.get_num_threads()
     with TemporaryDirectory() as scratch:
         meeting = Path(scratch, "meeting").as_uri()
         spawn = multiprocessing.get_context("spawn")
@@ -49,6 +49,7 @@ def team(job: Job, hardware: Hardware) -> Iterator[None]:
                 process.join()
             if distributed.is_initialized():
                 distributed.destroy_process_group()
+            torch.set_num_threads(threads)
 
 
 def _follow(sealed: bytes, rank: int, meeting: str) -> None:

@@ -22,7 +22,7 @@ class Trainer:
     def __init__(self, job: Job, hardware: Hardware, deadline: float | None, rank: int = 0) -> None:
         self.job, self._hardware, self._rank = job, hardware, rank
         size_wh = job.letterbox.width, job.letterbox.height
-        self.learner = Learner(job.model, size_wh, job.recipe, hardware)
+        self.learner = Learner(job.model, size_wh, job.recipe, hardware, job.teachers)
         if job.start.state:
             self.learner.restore(job.start.state)
         steps, position = job.recipe.epochs * job.steps_per_epoch, job.start.position

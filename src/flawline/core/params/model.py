@@ -14,6 +14,7 @@ Attention = Literal["c2psa", "fca", "eca", "mca", "se"]
 BoxLossName = Literal["ciou", "diou", "giou", "eiou", "siou", "wiou", "inner-iou", "nwd", "blend"]
 
 _SWITCH_OWNERS = {
+    "levels": "flawnet",
     "attention": "fmv-yolo",
     "msaf": "fmv-yolo",
     "neck": "fmv-yolo",
@@ -24,10 +25,11 @@ _SWITCH_OWNERS = {
 
 
 class ModelParams(Section):
-    """A switch left at None keeps the model as its paper has it."""
+    """A switch left at None keeps the model as its paper has it, or follows from the data."""
 
     name: ModelName = "flawnet"
     pretrained: bool | Path = Field(True, union_mode="left_to_right")
+    levels: Literal[1, 3] | None = None
     attention: Attention | None = None
     msaf: bool | None = None
     neck: Literal["c3k2", "vov-gscsp"] | None = None

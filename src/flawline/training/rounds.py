@@ -1,0 +1,52 @@
+"""A training's rounds: one model or, to distil, a second and then a student of both."""
+
+import math
+from copy import deepcopy
+from dataclasses import replace
+
+from flawline.core.params import TrainParams
+from flawline.models.detector import Detector
+from flawline.models.weight_files import Tensors
+from flawline.training.job import Checkpoint, Job
+
+TEACHERS = 2
+STUDENT_SHARE = 0.5
+"""Of a teacher's epochs, since the student starts as the first teacher."""
+COST = 3
+"""All rounds together take about this many times as long as the first."""
+
+
+def should_distil(params: TrainParams, model: Detector, pretrained: bool) -> bool:
+    if params.distil != "auto":
+        return params.distil
+    is_default = (params.recipe, params.init, params.epochs) == ("flawline", "fresh", "auto")
+    return is_default and pretrained and model.params.levels == 1
+
+
+def round_of(job: Job, start: Checkpoint) -> Job:
+    """Return the round that `start` lies in. The job's own model is left untrained."""
+    number = len(start.earlier)
+    # Past every seed that a user can set, so that no two trainings share a round.
+    job = replace(job, model=deepcopy(job.model), seed=job.seed + number * 2**32, start=start)
+    if number < TEACHERS:
+        return job
+    return replace(
+        job,
+        model=_with_weights(job.model, start.earlier[0]),
+        teachers=[_with_weights(job.model, weights) for weights in start.earlier],
+        recipe=replace(job.recipe, epochs=_student_epochs(job)),
+    )
+
+
+def planned_epochs(job: Job, distilled: bool) -> int:
+    return TEACHERS * job.recipe.epochs + _student_epochs(job) if distilled else job.recipe.epochs
+
+
+def _student_epochs(job: Job) -> int:
+    return math.ceil(STUDENT_SHARE * job.recipe.epochs)
+
+
+def _with_weights(model: Detector, weights: Tensors) -> Detector:
+    model = deepcopy(model)
+    model.load_state_dict(weights)
+    return model
