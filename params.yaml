@@ -17,7 +17,7 @@ model:
   name: flawnet
   # true downloads the backbone, if the model has one; or a weights file; or false.
   pretrained: true
-  # flawnet's grids of anchors: 3, or 1, which is faster and suits large defects. null: by the data.
+  # flawnet's grids of anchors: 3, or 1, which is faster but only for large defects. null is 3.
   levels: null
   # fmv-yolo's attention: c2psa, fca, eca, mca or se. Here and below, null is the model's own.
   attention: null
@@ -49,7 +49,7 @@ train:
   epochs: auto
   # A longer schedule is shortened to fit this; null for no limit. 2 suits the sample, 30 real data.
   minutes: 2
-  # Whether spare minutes go into a second model and a student of both; auto: for one-level flawnet.
+  # Whether spare minutes go into a second model and a student of both; auto: for flawnet's defaults.
   distil: auto
   # The input's long side, a multiple of 32; auto is the least that keeps small defects visible.
   imgsz: auto

@@ -2,7 +2,7 @@ import pytest
 from builders import make_split
 
 from flawline.core.params import ExportParams, TrainParams
-from flawline.data.input_size import choose_input, choose_levels
+from flawline.data.input_size import choose_input
 from flawline.training.candidates import choose_precision
 from flawline.training.recipes import choose_recipe, for_a_cpu
 
@@ -27,21 +27,6 @@ def test_the_input_follows_from_frames_and_defects(frame_wh, box_wh, params, exp
         make_split([[(0, 0, 0, *box_wh)]], size_wh=frame_wh), TrainParams(**params)
     )
     assert (found.width, found.height, bool(found.tiling), found.box_margin) == expected
-
-
-@pytest.mark.parametrize(
-    ("rare_box_wh", "params", "levels"),
-    [
-        ((20, 190), {}, 1),
-        ((8, 190), {}, 3),
-        ((8, 8), {}, 3),
-        ((20, 190), {"imgsz": 640}, 3),
-        ((20, 190), {"tiles": True}, 3),
-    ],
-)
-def test_one_level_is_chosen_only_if_it_suits_even_a_rare_class(rare_box_wh, params, levels):
-    split = make_split([[(0, 0, 0, 60, 60)]] * 50 + [[(1, 0, 0, *rare_box_wh)]], size_wh=(200, 200))
-    assert choose_levels(split, choose_input(split, TrainParams(**params))) == levels
 
 
 @pytest.mark.parametrize(

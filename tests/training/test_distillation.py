@@ -49,19 +49,17 @@ def test_teachers_read_no_value_back_as_a_replay_requires():
 
 
 @pytest.mark.parametrize(
-    ("given", "levels", "pretrained", "expected"),
+    ("given", "name", "pretrained", "expected"),
     [
-        ({}, 1, True, True),
-        ({}, 3, True, False),
-        ({}, 1, False, False),
-        ({"epochs": 5}, 1, True, False),
-        ({"init": "champion"}, 1, True, False),
-        ({"distil": False}, 1, True, False),
-        ({"distil": True, "epochs": 5}, 3, False, True),
+        ({}, "flawnet", True, True),
+        ({}, "emn-net", True, False),
+        ({}, "flawnet", False, False),
+        ({"epochs": 5}, "flawnet", True, False),
+        ({"init": "champion"}, "flawnet", True, False),
+        ({"distil": False}, "flawnet", True, False),
+        ({"distil": True, "epochs": 5}, "yolo11n", False, True),
     ],
 )
-def test_only_the_default_schedule_of_one_level_distils_unasked(
-    given, levels, pretrained, expected
-):
-    model = build_model(ModelParams(levels=levels), 1)
+def test_only_flawnets_default_schedule_distils_unasked(given, name, pretrained, expected):
+    model = build_model(ModelParams(name=name), 1)
     assert should_distil(TrainParams(**given), model, pretrained) is expected

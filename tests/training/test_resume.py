@@ -58,7 +58,7 @@ def test_a_killed_training_resumes_in_its_run_and_ends_with_the_same_weights(fla
 
 
 def test_a_student_that_is_stopped_resumes_with_its_teachers(flawline, dataset, monkeypatch):
-    settings = "train.epochs=4", "train.batch=8", "train.distil=true", "model.levels=1"
+    settings = "train.epochs=4", "train.batch=8", "train.distil=true"
     flawline(*train_command(dataset, "whole", *settings))
     command = train_command(dataset, "cut", *settings, "train.checkpoint_minutes=1e-9")
     save = Checkpoints.save
@@ -129,10 +129,6 @@ def test_the_champion_is_fine_tuned_with_its_classes_matched_by_name(flawline, d
     assert set(Trained.from_folder(Path("second")).seen) >= set(
         Trained.from_folder(Path("first")).seen
     )
-    # An input this large would suit one level, but the champion's head has three.
-    flawline(*train_command(grown, "larger", *settings, "train.imgsz=160"))
-    flawline(*train_command(grown, "afresh", "train.epochs=1", "train.imgsz=160"))
-    assert [Trained.from_folder(Path(n)).model.levels for n in ("larger", "afresh")] == [3, 1]
     other = train_command(grown, "third", *settings, "model.name=yolo11n")
     assert "it is flawnet, not yolo11n" in flawline(*other, code=2).err
 

@@ -1,10 +1,8 @@
 """How frames are fitted to the model, chosen by rule from the sizes of frames and defects."""
 
 import math
-from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flawline.core.dataset import Split
 from flawline.core.params import TrainParams
@@ -19,15 +17,14 @@ TILE_SIDE, TILE_OVERLAP = 320, 32
 # A head can only predict a box that contains its anchor, and anchors are this far apart.
 ANCHOR_SPACING = 8
 THIN_SHARE = 0.02
-# FlawNet's single level has anchors this far apart, and each reaches 15 such steps at most.
-COARSE_SPACING = 16
-LONGEST_COARSE_BOX = 20 * COARSE_SPACING
 
 
 def choose_input(train: Split, params: TrainParams) -> Letterbox:
     """Return the smallest input that keeps small defects visible, shaped like the frames."""
     sizes = np.array([(image.width, image.height) for image in train.images])
-    shares = _box_shares(train)
+    long_side_of = {image.id: max(image.width, image.height) for image in train.images}
+    # Each box's width and height, as shares of its frame's long side.
+    shares = np.array([np.divide(n.bbox[2:], long_side_of[n.image_id]) for n in train.annotations])
     native = float(np.median(sizes.max(axis=1)))
     needed = max(
         SMALL_BOX_PX / np.quantile(np.sqrt(shares.prod(axis=1)), 0.1),
@@ -54,23 +51,6 @@ def choose_input(train: Split, params: TrainParams) -> Letterbox:
         shrinking="halving",
         converts_early=True,
     )
-
-
-def choose_levels(train: Split, letterbox: Letterbox) -> Literal[1, 3]:
-    """Return 1 if a coarse grid of anchors alone can express the boxes of every class."""
-    if letterbox.tiling:
-        return 3
-    sides = _box_shares(train) * max(letterbox.width, letterbox.height)
-    classes = np.array([box.category_id for box in train.annotations])
-    # By class, or a rare kind of small defect would be lost among common large ones.
-    thinnest = min(np.quantile(sides[classes == kind].min(axis=1), 0.1) for kind in set(classes))
-    return 1 if thinnest >= COARSE_SPACING and sides.max() <= LONGEST_COARSE_BOX else 3
-
-
-def _box_shares(train: Split) -> NDArray[np.float64]:
-    """Return each box's width and height, as shares of its frame's long side."""
-    long_side_of = {image.id: max(image.width, image.height) for image in train.images}
-    return np.array([np.divide(n.bbox[2:], long_side_of[n.image_id]) for n in train.annotations])
 
 
 def _auto_side(side: float) -> int:

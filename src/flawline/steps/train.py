@@ -16,15 +16,14 @@ from flawline.core.params import ModelParams, TrainParams
 from flawline.core.progress import note
 from flawline.core.records import short_hash, write_csv
 from flawline.core.sampling import spread
-from flawline.data.input_size import choose_input, choose_levels
+from flawline.data.input_size import choose_input
 from flawline.models.catalog import build_model
 from flawline.models.detector import Detector
 from flawline.models.pretrained import load_pretrained
 from flawline.registry.checkpoints import Checkpoints
 from flawline.registry.runs import Run, training_run
 from flawline.registry.store import Store, mlflow_faults
-from flawline.runtime.letterbox import Letterbox
-from flawline.training.champion import Champion
+from flawline.training.champion import load_champion
 from flawline.training.examples import Examples
 from flawline.training.hardware import Hardware
 from flawline.training.job import Checkpoint, Job, Point, Position
@@ -53,11 +52,9 @@ def train(
     if params.recipe in PAPERS and params.imgsz == "auto" and params.tiles is not True:
         params = params.model_copy(update={"imgsz": PAPERS_SIDE})
     letterbox = choose_input(train_split, params)
-    champion = Champion.fetch(store, model_params.name) if params.init == "champion" else None
-    model_params = _with_levels(model_params, train_split, letterbox, champion)
     torch.manual_seed(params.seed)
     model = build_model(model_params, len(train_split.classes), letterbox.channels)
-    start = _load_start(model, train_split.classes, params, champion)
+    start = _load_start(model, train_split.classes, params, store)
     recipe = choose_recipe(params, len(train_split.images), bool(start.description))
     if not hardware.is_gpu:
         pixels = letterbox.width * letterbox.height
@@ -164,24 +161,10 @@ def _through_an_outage() -> Iterator[None]:
         note(f"Training goes on, but this was not stored. {error}")
 
 
-def _with_levels(
-    params: ModelParams, train: Split, letterbox: Letterbox, champion: Champion | None
-) -> ModelParams:
-    if params.name != "flawnet" or params.levels:
-        return params
-    # Fine-tuning keeps what the champion's neck and head have learnt, if they are enough.
-    keeps_three = champion and champion.trained.model.levels != 1
-    levels = 3 if keeps_three else choose_levels(train, letterbox)
-    return params.model_copy(update={"levels": levels})
-
-
-def _load_start(
-    model: Detector, classes: list[str], params: TrainParams, champion: Champion | None
-) -> _Start:
-    if champion:
-        champion.load_into(model, classes)
-        return _Start(f"the champion, version {champion.version}", frozenset(champion.seen))
+def _load_start(model: Detector, classes: list[str], params: TrainParams, store: Store) -> _Start:
     if params.init == "champion":
+        if champion := load_champion(model, classes, store):
+            return _Start(champion[0], frozenset(champion[1]))
         note("There is no champion to start from yet.")
     # Both papers train from scratch; only a file that the user names overrules that.
     if params.recipe in PAPERS and model.params.pretrained is True:

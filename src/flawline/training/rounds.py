@@ -20,7 +20,7 @@ def should_distil(params: TrainParams, model: Detector, pretrained: bool) -> boo
     if params.distil != "auto":
         return params.distil
     is_default = (params.recipe, params.init, params.epochs) == ("flawline", "fresh", "auto")
-    return is_default and pretrained and model.params.levels == 1
+    return is_default and pretrained and model.params.name == "flawnet"
 
 
 def round_of(job: Job, start: Checkpoint) -> Job:

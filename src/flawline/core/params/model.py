@@ -25,7 +25,7 @@ _SWITCH_OWNERS = {
 
 
 class ModelParams(Section):
-    """A switch left at None keeps the model as its paper has it, or follows from the data."""
+    """A switch left at None keeps the model as its paper has it, and FlawNet at three levels."""
 
     name: ModelName = "flawnet"
     pretrained: bool | Path = Field(True, union_mode="left_to_right")
