@@ -80,7 +80,9 @@ def test_other_models_train_and_export_without_the_test_images(
 
 def test_a_single_level_exports_and_its_heat_lies_on_its_own_grid(train, flawline, dataset):
     train("coarse", "model.levels=1")
-    flawline("export", "coarse", "--data", dataset, "--out", "coarse.b")
+    flawline(
+        "export", "coarse", "--data", dataset, "--out", "coarse.b", "--set=export.precision=fp32"
+    )
     inspector = Inspector.load("coarse.b")
     assert inspector.manifest.strides == [16]
     engine = OnnxRuntime(inspector.bundle.files["model.onnx"])

@@ -1,6 +1,5 @@
 """The `flawline` command. Each command parses, calls one step, and prints."""
 
-import signal
 import sys
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import typer
 from flawline import __version__
 from flawline.cli import data, doctor, fleet, line, model, monitor, registry, station, study
 from flawline.cli.options import plain_app
-from flawline.core.program import collect_garbage_seldom, plain_faults
+from flawline.core.program import collect_garbage_seldom, plain_faults, stop_on_sigterm
 
 app = plain_app()
 for group in (data, model, study, registry, fleet, line, station, monitor, doctor):
@@ -36,7 +35,7 @@ def _options(
 
 def main() -> None:
     # A scheduler's stop then cleans up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_on_sigterm()
     # A name that the terminal cannot show must not stop the run.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     collect_garbage_seldom()

@@ -2,13 +2,16 @@
 
 import atexit
 import gc
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from flawline.core.errors import FlawlineError
 
 NEW_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+STOP_AGAIN_S = 0.05
 
 
 @contextmanager
@@ -19,6 +22,19 @@ def plain_faults() -> Iterator[None]:
     except (FlawlineError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def stop_on_sigterm() -> None:
+    """Treat SIGTERM as Ctrl-C, and lose neither: Python drops one that lands in a finaliser."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def stop_again(dropped: "sys.UnraisableHookArgs") -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            threading.Timer(STOP_AGAIN_S, signal.raise_signal, [signal.SIGTERM]).start()
+        else:
+            sys.__unraisablehook__(dropped)
+
+    sys.unraisablehook = stop_again
 
 
 def collect_garbage_seldom() -> None:
