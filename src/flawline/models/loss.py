@@ -38,7 +38,7 @@ class DetectionLoss(nn.Module):
     def forward(self, outputs: dict[str, Any], truth: Truth) -> Tensor:
         # In bf16, boxes and anchors would be rounded to whole pixels and worse.
         logits = outputs["scores"].float()
-        sides = outputs["boxes"].float().unflatten(1, (4, self.bins))
+        sides = side_logits(outputs)
         with torch.no_grad():
             guesses = dist2bbox(self._distances(sides), self.anchors, xywh=False) * self.strides
         owner, quality = assign(
@@ -69,6 +69,11 @@ class DetectionLoss(nn.Module):
             steps = torch.arange(self.bins, device=sides.device)[:, None]
             sides = sides.softmax(dim=2) * steps
         return sides.sum(dim=2).transpose(1, 2)
+
+
+def side_logits(outputs: dict[str, Any]) -> Tensor:
+    """Return B×4×bins×A logits for the distance from each anchor to each side."""
+    return outputs["boxes"].float().unflatten(1, (4, -1))
 
 
 def _distribution_loss(sides: Tensor, distances: Tensor) -> Tensor:

@@ -28,7 +28,7 @@ from flawline.training.examples import Examples
 from flawline.training.hardware import Hardware
 from flawline.training.job import Checkpoint, Job, Point, Position
 from flawline.training.recipes import PAPERS, PAPERS_SIDE, choose_recipe, for_a_cpu
-from flawline.training.rounds import COST, TEACHERS, planned_epochs, round_of, should_distil
+from flawline.training.rounds import goes_on, planned_epochs, round_of, should_distil
 from flawline.training.supervision import Supervisor
 from flawline.training.team import team
 from flawline.training.trained import CURVES, Trained
@@ -112,7 +112,8 @@ def _fit(
     started = time.monotonic() - start.position.seconds
     deadline = started + 60 * params.minutes if params.minutes else None
     most = WATCHED_TILED_IMAGES if job.letterbox.tiling else WATCHED_IMAGES
-    watched = val.only({image.id for image in spread(val.images, most)})
+    some = val.only({image.id for image in spread(val.images, most)})
+    watched = Examples(job.dataset, some, job.letterbox)
 
     def record(point: Point) -> None:
         with _through_an_outage():
@@ -128,28 +129,17 @@ def _fit(
             trainer = Trainer(this_round, hardware, deadline)
             supervisor = Supervisor(
                 trainer,
-                Examples(job.dataset, watched, job.letterbox),
+                watched,
                 started,
                 60 * params.checkpoint_minutes,
                 on_point=record,
                 on_checkpoint=save,
             )
             end, average = supervisor.train(), trainer.learner.average
-        if not _goes_on(len(start.earlier) + 1, end.seconds, params):
+        if not goes_on(len(start.earlier) + 1, end.seconds, params):
             return average, end
         weights = {name: tensor.cpu() for name, tensor in average.state_dict().items()}
         start = Checkpoint(end.next_round(), earlier=[*start.earlier, weights])
-
-
-def _goes_on(rounds: int, seconds: float, params: TrainParams) -> bool:
-    if not params.distil or rounds > TEACHERS:
-        return False
-    # A second model that was cut short would only teach the student worse.
-    if rounds == 1 and params.minutes and COST * seconds > 60 * params.minutes:
-        note(f"Not distilling, which would take at least {COST * seconds / 60:.0f} train.minutes.")
-        return False
-    note("Training a second model" if rounds < TEACHERS else "Training a student of both")
-    return True
 
 
 @contextmanager

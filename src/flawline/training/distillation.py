@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from flawline.models.detector import Detector
+from flawline.models.loss import side_logits
 
 CLASS_GAIN, SIDE_GAIN = 4.5, 9
 
@@ -35,7 +36,7 @@ def distillation_loss(outputs: dict[str, Any], scores: Tensor, sides: Tensor) ->
     """Return what to add to each of the loss's `PARTS`, given the teachers' guess."""
     logits, weights = outputs["scores"].float(), scores.amax(dim=1) ** 2
     by_class = functional.binary_cross_entropy_with_logits(logits, scores, reduction="sum")
-    by_side = -(_sides(outputs).log_softmax(dim=2) * sides).sum(dim=2).mean(dim=1)
+    by_side = -(side_logits(outputs).log_softmax(dim=2) * sides).sum(dim=2).mean(dim=1)
     class_loss = CLASS_GAIN * by_class / scores.sum().clamp(min=1)
     side_loss = SIDE_GAIN * (by_side * weights).sum() / weights.sum().clamp(min=1)
     return torch.stack([torch.zeros_like(class_loss), class_loss, side_loss])
@@ -47,12 +48,8 @@ def _frozen(model: Detector, device: torch.device) -> Detector:
     return model.to(device, memory_format=torch.channels_last)
 
 
-def _sides(outputs: dict[str, Any]) -> Tensor:
-    return outputs["boxes"].float().unflatten(1, (4, -1))
-
-
 def _chances(outputs: dict[str, Any]) -> tuple[Tensor, Tensor]:
-    return outputs["scores"].float().sigmoid(), _sides(outputs).softmax(dim=2)
+    return outputs["scores"].float().sigmoid(), side_logits(outputs).softmax(dim=2)
 
 
 def _turned_guess(model: Detector, images: Tensor) -> tuple[Tensor, Tensor]:

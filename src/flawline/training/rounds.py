@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 from flawline.core.params import TrainParams
+from flawline.core.progress import note
 from flawline.models.detector import Detector
 from flawline.models.weight_files import Tensors
 from flawline.training.job import Checkpoint, Job
@@ -36,6 +37,18 @@ def round_of(job: Job, start: Checkpoint) -> Job:
         teachers=[_with_weights(job.model, weights) for weights in start.earlier],
         recipe=replace(job.recipe, epochs=_student_epochs(job)),
     )
+
+
+def goes_on(rounds: int, seconds: float, params: TrainParams) -> bool:
+    """Say whether another round follows so many, which took `seconds`."""
+    if not params.distil or rounds > TEACHERS:
+        return False
+    # A second model that was cut short would only teach the student worse.
+    if rounds == 1 and params.minutes and COST * seconds > 60 * params.minutes:
+        note(f"Not distilling, which would take at least {COST * seconds / 60:.0f} train.minutes.")
+        return False
+    note("Training a second model" if rounds < TEACHERS else "Training a student of both")
+    return True
 
 
 def planned_epochs(job: Job, distilled: bool) -> int:
