@@ -47,7 +47,9 @@ def load_flawline(source):
     import flawline.core.params_file
     import flawline.steps.prepare  # noqa: F401 (the command would import these late)
     from flawline.cli import app
+    from flawline.core.program import collect_garbage_seldom
 
+    collect_garbage_seldom()  # as the command does
     out = source.with_name("dataset")
     return lambda: app(["prepare", str(source), "--out", str(out)], standalone_mode=False)
 

@@ -1,9 +1,8 @@
 import pytest
 from builders import make_split
 
-from flawline.core.params import ExportParams, TrainParams
+from flawline.core.params import TrainParams
 from flawline.data.input_size import choose_input
-from flawline.training.candidates import choose_precision
 from flawline.training.recipes import choose_recipe, for_a_cpu
 
 
@@ -27,20 +26,6 @@ def test_the_input_follows_from_frames_and_defects(frame_wh, box_wh, params, exp
         make_split([[(0, 0, 0, *box_wh)]], size_wh=frame_wh), TrainParams(**params)
     )
     assert (found.width, found.height, bool(found.tiling), found.box_margin) == expected
-
-
-@pytest.mark.parametrize(
-    ("asked", "int8_map50", "int8_ms", "expected"),
-    [
-        ("auto", 0.796, 5, "int8"),
-        ("auto", 0.794, 5, "fp32"),
-        ("auto", 0.81, 10, "fp32"),
-        ("int8", 0.5, 20, "int8"),
-    ],
-)
-def test_int8_must_be_faster_and_nearly_as_accurate(asked, int8_map50, int8_ms, expected):
-    map50, latency_ms = {"fp32": 0.8, "int8": int8_map50}, {"fp32": 10, "int8": int8_ms}
-    assert choose_precision(ExportParams(precision=asked), map50, latency_ms)[0] == expected
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,13 @@ def test_two_processes_learn_from_both_halves_of_each_batch(dataset):
     assert not torch.allclose(torch.stack(own), torch.stack(shared), atol=1e-3)
 
 
+def test_two_processes_go_through_every_round_of_a_distillation(flawline, dataset):
+    settings = "train.epochs=2", "train.distil=true", "train.processes=2"
+    assert "student of both" in flawline(*train_command(dataset, "out", *settings)).err
+    assert Trained.from_folder(Path("out")).epochs == 5
+    assert all(each.isfinite().all() for each in load_file("out/weights.safetensors").values())
+
+
 def test_the_champion_is_fine_tuned_with_its_classes_matched_by_name(flawline, dataset, tmp_path):
     first = train_command(dataset, "first", "train.epochs=2", "train.init=champion")
     assert "no champion" in flawline(*first).err

@@ -18,10 +18,11 @@ from flawline.runtime.engine import Engine, OnnxRuntime, best_scores
 from flawline.runtime.engine_choice import latencies_ms
 from flawline.runtime.inspector import Inspector
 from flawline.runtime.letterbox import Letterbox
-from flawline.training.candidates import Candidate, choose_precision
+from flawline.training.candidates import Candidate
 from flawline.training.examples import Examples
 from flawline.training.graph import ShippedGraph
 from flawline.training.parity import Parity, check_parity
+from flawline.training.precision import choose_precision, int8_losses
 from flawline.training.quantise import quantise
 from flawline.training.trained import Trained
 
@@ -67,7 +68,12 @@ def export(
         engines = [candidate.engine for candidate in candidates.values()]
         times = latencies_ms(engines, letterbox.views(examples[0].pixels)[0])
         latency_ms = dict(zip(candidates, times, strict=True))
-        precision, reason = choose_precision(params, map50, latency_ms)
+        precision, reason = params.precision, "export.precision asks for it"
+        if precision == "auto":
+            losses = int8_losses(fp32, candidates["int8"], examples)
+            speed_up = latency_ms["fp32"] / latency_ms["int8"]
+            with waiting("Choosing a precision"):
+                precision, reason = choose_precision(speed_up, losses, params.max_int8_loss)
         chosen = candidates[precision]
 
         golden, files = _golden(frames, chosen.engine, letterbox)
