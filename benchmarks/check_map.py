@@ -12,13 +12,18 @@ from pathlib import Path
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-evidence, dataset = map(Path, sys.argv[1:])
-with contextlib.redirect_stdout(io.StringIO()):
-    truth = COCO(dataset / "test.json")
-    reference = COCOeval(truth, truth.loadRes(str(evidence / "predictions.json")), "bbox")
-    reference.evaluate()
-    reference.accumulate()
-    reference.summarize()
-metrics = json.loads((evidence / "metrics.json").read_bytes())
-for name, expected in zip(("map50_95", "map50"), reference.stats, strict=False):
-    print(f"{name}: flawline {metrics[name]:.6f}, pycocotools {expected:.6f}")
+
+def main(evidence, dataset):
+    with contextlib.redirect_stdout(io.StringIO()):
+        truth = COCO(dataset / "test.json")
+        reference = COCOeval(truth, truth.loadRes(str(evidence / "predictions.json")), "bbox")
+        reference.evaluate()
+        reference.accumulate()
+        reference.summarize()
+    metrics = json.loads((evidence / "metrics.json").read_bytes())
+    for name, expected in zip(("map50_95", "map50"), reference.stats, strict=False):
+        print(f"{name}: flawline {metrics[name]:.6f}, pycocotools {expected:.6f}")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from contextlib import ExitStack, chdir
 from pathlib import Path
 from unittest import mock
@@ -94,12 +95,18 @@ def test_the_commands_work(project, page):
             if files := [file for pattern, file in ELSEWHERE.items() if re.match(pattern, line)]:
                 assert (ROOT / files[0]).exists()
             elif re.match(NOT_FOR_TESTS, line):
-                scripts = re.findall(r"benchmarks/\w+\.py", line)
-                assert all((ROOT / script).exists() for script in scripts)
+                if script := re.search(r"benchmarks/\w+\.py", line):
+                    source = (ROOT / script[0]).read_text("utf-8")
+                    assert all(f'"{option}"' in source for option in re.findall(r"--\S+", line))
             elif THOROUGH or not line.startswith("flawline study"):
                 for name, stand_in in (STAND_INS | {"8000": str(port)}).items():
                     line = line.replace(name, stand_in)
                 type_in(line, project, port, servers)
+
+
+def test_each_benchmark_finds_what_it_imports():
+    names = ", ".join(script.stem for script in (ROOT / "benchmarks").glob("*.py"))
+    run(sys.executable, "-B", "-c", f"import {names}", cwd=ROOT / "benchmarks")
 
 
 def type_in(line, project, port, servers):
