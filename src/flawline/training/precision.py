@@ -27,8 +27,10 @@ def choose_precision(
     reason = f"INT8 runs at {speed_up:.2f}× the speed"
     if speed_up < LEAST_SPEED_UP:
         return "fp32", reason
-    loss = _mean_once_clear(losses, most_loss)
+    loss = fmean(looks := _until_clear(losses, most_loss))
     reason += f" and moves val mAP50 by {-100 * loss:+.1f} points"
+    if len(looks) > 1:
+        reason += f", as the mean of {len(looks)} looks"
     return "int8" if loss <= most_loss else "fp32", reason
 
 
@@ -56,7 +58,7 @@ def _map50(engine: Engine, nudge_xy: tuple[int, int], val: Examples) -> float:
     return val.accuracy(detections).map50 or 0
 
 
-def _mean_once_clear(losses: Iterable[float], limit: float) -> float:
+def _until_clear(losses: Iterable[float], limit: float) -> list[float]:
     seen = []
     for loss in losses:
         seen.append(loss)
@@ -64,4 +66,4 @@ def _mean_once_clear(losses: Iterable[float], limit: float) -> float:
             error = stdev(seen) / math.sqrt(len(seen))
             if abs(fmean(seen) - limit) >= CLEAR_ERRORS * error:
                 break
-    return fmean(seen)
+    return seen
