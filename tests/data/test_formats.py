@@ -155,6 +155,8 @@ def test_coco_as_exporters_write_it(root, plates):
         ({"image_id": 1}, "which no image has"),
         ({"category_id": 1}, "which no category has"),
         ({"bbox": [1, 2, 3]}, "needs a bbox"),
+        ({"bbox": [], "id": None}, "entry 1 in annotations needs a bbox"),
+        ({"bbox": [], "id": 0}, "annotation 0 needs a bbox"),
         ({"bbox": [1, 2, 3, float("nan")]}, "not a number"),
         ({"bbox": [200, 2, 3, 4]}, "wholly outside"),
     ],

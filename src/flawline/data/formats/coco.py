@@ -29,9 +29,10 @@ def _add_sheets(source: Source, file: str, document: Json) -> None:
     }
     source.class_order += names.values()
     boxes: dict[str, list[Box]] = {id_: [] for id_ in images}
-    for annotation in records(document, "annotations"):
+    for place, annotation in enumerate(records(document, "annotations"), 1):
         image, category = _id(annotation.get("image_id")), _id(annotation.get("category_id"))
-        which = f"annotation {annotation.get('id')}"
+        own_id = annotation.get("id")
+        which = f"entry {place} in annotations" if own_id is None else f"annotation {own_id}"
         if image not in images:
             raise LabelError(f"{which} has the image_id {image}, which no image has")
         if category not in names:
