@@ -96,6 +96,41 @@ def test_a_verdict_leaves_out_second_guesses_but_not_neighbours_or_other_classes
     assert distinct(found).scores.tolist() == [0.9, 0.2, 0.1]
 
 
+def decoded(xyxy, scores, min_score):
+    letterbox, blank = Letterbox(width=128, height=128, channels=1), np.zeros((128, 128, 1))
+    outputs = [(np.float32(xyxy), np.float32(scores))]
+    return decode(outputs, letterbox, blank, (128, 128), min_score)
+
+
+def test_a_box_is_the_mean_of_the_sure_and_close_guesses_of_its_class():
+    guesses = {
+        (10, 10, 50, 50): (0.6, 0),
+        (13, 10, 53, 50): (0.3, 0),
+        (10, 13, 50, 53): (0.1, 0),  # too unsure
+        (10, 18, 50, 58): (0.5, 0),  # IoU 0.67
+        (10, 10, 52, 52): (0, 0.55),
+    }
+    found = decoded(list(guesses), list(guesses.values()), 0.5)
+    np.testing.assert_allclose(found.xyxy, [[11, 10, 51, 50], [10, 10, 52, 52]], atol=1e-4)
+    assert found.scores.tolist() == pytest.approx([0.6, 0.55])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_least_score_chooses_boxes_but_does_not_move_them(seed):
+    rng = np.random.default_rng(seed)
+    xyxy = rng.choice([10, 30, 50, 70], (80, 1)) + rng.normal([0, 0, 40, 40], 3, (80, 4))
+    scores = rng.random((80, 2)) ** 12
+    every = decoded(xyxy, scores, 0.001)
+    sure = decoded(xyxy, scores, least := float(np.median(every.scores)))
+    assert 0 < len(sure.scores) < len(every.scores)
+    np.testing.assert_allclose(sure.xyxy, every[every.scores >= least].xyxy, atol=1e-3)
+
+
+def test_a_box_without_an_area_stays_where_it_is():
+    xyxy = [[5, 5, 5, 5], [90, 90, 80, 80]]
+    assert decoded(xyxy, [[0.9, 0], [0, 0.8]], 0.5).xyxy.tolist() == xyxy
+
+
 def test_two_guesses_at_a_cut_scratch_in_one_tile_join_it_too():
     def tile(*boxes):
         scores = np.linspace(0.9, 0.7, len(boxes))

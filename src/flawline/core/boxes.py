@@ -49,12 +49,13 @@ def grow(xyxy: Floats, margin: float) -> Floats:
     return np.concatenate([centres - halves, centres + halves], axis=1)
 
 
+def shared_areas(rows: Floats, columns: Floats) -> Floats:
+    ends = np.minimum(rows[:, None, 2:], columns[:, 2:])
+    sides = np.maximum(ends - np.maximum(rows[:, None, :2], columns[:, :2]), 0)
+    return sides[..., 0] * sides[..., 1]
+
+
 def overlaps(xyxy: Floats) -> Floats:
     """Return, for each pair of boxes, the share of the smaller that the other covers."""
-    sides = np.minimum(xyxy[:, None, 2:], xyxy[:, 2:]) - np.maximum(xyxy[:, None, :2], xyxy[:, :2])
     size = np.maximum(areas(xyxy), 1e-6)
-    return (
-        np.maximum(sides[..., 0], 0)
-        * np.maximum(sides[..., 1], 0)
-        / np.minimum(size[:, None], size)
-    )
+    return shared_areas(xyxy, xyxy) / np.minimum(size[:, None], size)

@@ -5,13 +5,27 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from flawline.core.boxes import Detections, clip, grow, overlaps, rescale, to_xywh
+from flawline.core.boxes import (
+    Detections,
+    Floats,
+    Ints,
+    areas,
+    clip,
+    grow,
+    overlaps,
+    rescale,
+    shared_areas,
+    to_xywh,
+)
 from flawline.core.images import Frame
 from flawline.runtime.engine import Outputs
 from flawline.runtime.letterbox import Letterbox, size_wh
 from flawline.runtime.seams import WEAKEST_PIECE, join_across_seams
 
 NMS_IOU = 0.5
+VOTING_IOU = 0.7
+WEAKEST_VOTE = 0.25
+"""As a share of the kept box's score, so that a box is the same at any `min_score`."""
 SECOND_GUESS = 0.7
 MAX_CANDIDATES = 1000
 MAX_DETECTIONS = 100
@@ -53,20 +67,30 @@ def _in_view(
 ) -> Detections:
     xyxy, scores = outputs[:2]
     flat = scores.ravel()
-    candidates = np.flatnonzero(flat >= min_score)
+    (candidates,) = (flat >= min_score * WEAKEST_VOTE).nonzero()
     if len(candidates) > MAX_CANDIDATES:
         candidates = candidates[np.argpartition(-flat[candidates], MAX_CANDIDATES)[:MAX_CANDIDATES]]
     anchors, classes = np.divmod(candidates, scores.shape[1])
-    boxes, confidence = xyxy[anchors], flat[candidates]
     # With the margin still on, since two guesses at one hairline would not overlap without it.
+    boxes, confidence = xyxy.take(anchors, axis=0), flat[candidates]
+    if not len(candidates):
+        return Detections(boxes, confidence, classes)
     # OpenCV keeps classes apart by offsetting their boxes, which works only if none is negative.
     survivors = cv2.dnn.NMSBoxesBatched(
-        to_xywh(boxes - boxes.min(initial=0)).tolist(),
-        confidence.tolist(),
-        classes.tolist(),
-        0,
-        NMS_IOU,
+        to_xywh(boxes - boxes.min()).tolist(), confidence.tolist(), classes.tolist(), 0, NMS_IOU
     )
     kept = np.asarray(survivors, np.int64)[:MAX_DETECTIONS]
-    corners = grow(boxes[kept], -margin) if margin else boxes[kept]
+    kept = kept[confidence[kept] >= min_score]
+    corners = _voted(boxes, confidence, classes, kept)
+    corners = grow(corners, -margin) if margin else corners
     return Detections(clip(corners, view_wh), confidence[kept], classes[kept])
+
+
+def _voted(boxes: Floats, scores: Floats, classes: Ints, kept: Ints) -> Floats:
+    """Move each kept box to the mean, by score, of the guesses that nearly coincide with it."""
+    own, sizes, rows = boxes.take(kept, axis=0), areas(boxes), kept[:, None]
+    agrees = shared_areas(own, boxes) > VOTING_IOU / (1 + VOTING_IOU) * (sizes[rows] + sizes)
+    agrees &= (classes[rows] == classes) & (scores >= WEAKEST_VOTE * scores[rows])
+    agrees[np.arange(len(kept)), kept] = True  # even a box without an area
+    votes = agrees * scores
+    return votes @ boxes / votes.sum(axis=1, keepdims=True)
