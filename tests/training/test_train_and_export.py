@@ -1,7 +1,9 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 import torch
@@ -135,6 +137,18 @@ def test_the_parity_check_allows_for_the_rounding_of_huge_outputs():
     assert check_parity(graph, engine, letterbox, [frame(spot=60)]).box_px > 1
 
 
+@pytest.mark.parametrize("sure", [30, 500])
+def test_a_side_lies_at_its_likeliest_bin_however_sure_the_model_is(sure):
+    graph = ShippedGraph(build_model(ModelParams(levels=1), classes=2, channels=1))
+    last = graph.model.head.cv2[0][-1]
+    last.weight.data.zero_()
+    last.bias.data.fill_(-sure).view(4, 16)[range(4), [0, 1, 2, 15]] = sure
+    engine = OnnxRuntime(graph.to_onnx(Letterbox(width=64, height=64, channels=1)))
+    assert engine(np.zeros((64, 64, 1), np.uint8)).xyxy[0].tolist() == pytest.approx(
+        [8, -8, 40, 248]
+    )
+
+
 @pytest.mark.parametrize("name", ["flawnet", "fmv-yolo", "emn-net"])
 def test_a_bf16_step_has_the_loss_of_an_fp32_step(dataset, name):
     letterbox = Letterbox(width=64, height=64, channels=1)
@@ -149,7 +163,7 @@ def test_a_bf16_step_has_the_loss_of_an_fp32_step(dataset, name):
     assert losses[1] == pytest.approx(losses[0], rel=0.25)
 
 
-@pytest.mark.parametrize(("name", "float_convs"), [("flawnet", 6), ("emn-net", 11)])
+@pytest.mark.parametrize(("name", "float_convs"), [("flawnet", 0), ("emn-net", 5)])
 def test_int8_leaves_only_the_fragile_convolutions_in_float(dataset, name, float_convs):
     letterbox = Letterbox(width=64, height=64, channels=1)
     examples = Examples(dataset, read_split(dataset, "val").only({1, 2}), letterbox)
@@ -157,5 +171,8 @@ def test_int8_leaves_only_the_fragile_convolutions_in_float(dataset, name, float
     graph = onnx.load_from_string(quantise(fp32, examples)).graph
     floats = {tensor.name for tensor in graph.initializer}
     convs = [node for node in graph.node if node.op_type == "Conv"]
-    # Six that end the head's branches; then the stem, and four in the first block.
+    # MobileNetV3's stem, and four in its first block.
     assert sum(node.input[1] in floats for node in convs) == float_convs
+    rounded = {node.input[0] for node in graph.node if node.op_type == "QuantizeLinear"}
+    last = [node for node in convs if re.fullmatch(r"/cv\d\.\d/cv\d\.\d\.2/Conv", node.name)]
+    assert [node.output[0] in rounded for node in last] == [False] * 6

@@ -1,6 +1,7 @@
 """A few numbers that sum up what the model saw in a frame, for the drift monitor."""
 
 from torch import Tensor
+from torch.nn import functional
 
 
 def embed(levels: list[Tensor]) -> Tensor:
@@ -8,4 +9,6 @@ def embed(levels: list[Tensor]) -> Tensor:
 
     A mean would drown a small defect in the rest of the frame.
     """
-    return levels[0].flatten(2).amax(dim=2).flatten()
+    # As a pooling, which engines run on the map as it lies in memory.
+    whole = [int(side) for side in levels[0].shape[2:]]
+    return functional.max_pool2d(levels[0], whole).flatten()

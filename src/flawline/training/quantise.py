@@ -73,6 +73,8 @@ def quantise(model: bytes, examples: Examples) -> bytes:
                 # 8-bit weights overflow on processors without VNNI, which many line PCs are.
                 reduce_range=True,
                 nodes_to_exclude=in_float,
+                # What reads a convolution rounds its output, so the last ones' stay exact.
+                extra_options={"OpTypesToExcludeOutputQuantization": ["Conv"]},
             )
         finally:
             logging.disable(logging.NOTSET)
@@ -80,7 +82,7 @@ def quantise(model: bytes, examples: Examples) -> bytes:
 
 
 def _float_nodes(graph: onnx.GraphProto) -> list[str]:
-    """Name what comes before the first convolution, and the last ones with the decoding.
+    """Name what comes before the first convolution, and the decoding after the last ones.
 
     Pixel positions and scores have no common 8-bit scale.
     """
@@ -89,8 +91,8 @@ def _float_nodes(graph: onnx.GraphProto) -> list[str]:
     after = _walk(reversed(graph.node), outputs, lambda node: (node.output, node.input))
     summary = _walk(reversed(graph.node), set(OUTPUTS[2:]), lambda node: (node.output, node.input))
     after += [node for node in summary if "/model." not in node.name]
-    first = [node for node in before if node.op_type != "Conv"]
-    return [node.name for node in (*first, *_fragile_opening(graph), *after)]
+    ends = [node for node in (*before, *after) if node.op_type != "Conv"]
+    return [node.name for node in (*ends, *_fragile_opening(graph))]
 
 
 def _fragile_opening(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
