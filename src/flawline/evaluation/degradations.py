@@ -47,11 +47,16 @@ def _noise(variance: float, frame: Frame, random: Generator) -> Moved:
     return cv2.addWeighted(frame, 1, noise, 255 * variance**0.5, 0, dtype=cv2.CV_8U), IN_PLACE
 
 
+def shifted(frame: Frame, by_xy: tuple[int, int]) -> Frame:
+    """Move a picture right and down, repeating its edge into the gap."""
+    move, size_wh = np.column_stack([np.eye(2), by_xy]), frame.shape[1::-1]
+    moved = cv2.warpAffine(frame, move, size_wh, None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
+    return moved.reshape(frame.shape)
+
+
 def _shift(frame: Frame, random: Generator) -> Moved:
     dx, dy = random.choice([-3, -2, -1, 1, 2, 3], 2).tolist()
-    move, size_wh = np.array([[1, 0, dx], [0, 1, dy]], float), frame.shape[1::-1]
-    moved = cv2.warpAffine(frame, move, size_wh, None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
-    return moved, (dx, dy)
+    return shifted(frame, (dx, dy)), (dx, dy)
 
 
 def _exposure(gain: float, frame: Frame, _random: Generator) -> Moved:

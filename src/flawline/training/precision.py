@@ -8,6 +8,7 @@ from statistics import fmean, stdev
 import numpy as np
 
 from flawline.core.images import Frame
+from flawline.evaluation.degradations import shifted
 from flawline.runtime.bundle import Precision
 from flawline.runtime.engine import Engine, Outputs
 from flawline.training.candidates import Candidate
@@ -48,8 +49,7 @@ def int8_losses(fp32: Candidate, int8: Candidate, val: Examples) -> Iterator[flo
 
 def run_nudged(engine: Engine, nudge_xy: tuple[int, int], view: Frame) -> Outputs:
     """Show the engine a view moved right and down, and move its boxes back."""
-    (x, y), (height, width) = nudge_xy, view.shape[:2]
-    outputs = engine(np.pad(view[: height - y, : width - x], ((y, 0), (x, 0), (0, 0)), "edge"))
+    outputs = engine(shifted(view, nudge_xy))
     return outputs._replace(xyxy=outputs.xyxy - np.array(nudge_xy * 2, np.float32))
 
 
