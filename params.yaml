@@ -49,8 +49,8 @@ train:
   epochs: auto
   # A longer schedule is shortened to fit this; null for no limit. 2 suits the sample, 30 real data.
   minutes: 2
-  # Whether spare minutes go into a second model and a student of both; auto: for flawnet's defaults.
-  distil: auto
+  # Whether spare minutes go into a second model and a student of both, which gives tighter boxes.
+  distil: false
   # The input's long side, a multiple of 32; auto is the least that keeps small defects visible.
   imgsz: auto
   # Whether frames are cut into overlapping tiles; auto does so if shrinking would lose defects.

@@ -3,10 +3,9 @@ import torch
 from torch.nn import functional
 from torch.testing import assert_close
 
-from flawline.core.params import ModelParams, TrainParams
+from flawline.core.params import ModelParams
 from flawline.models.catalog import build_model
 from flawline.training.distillation import Teachers, _chances, _turned_guess, distillation_loss
-from flawline.training.rounds import should_distil
 
 
 def symmetric_model(images):
@@ -46,20 +45,3 @@ def test_teachers_read_no_value_back_as_a_replay_requires():
     teachers = Teachers([model, model], torch.device("meta"))
     images = torch.empty(2, 1, 64, 96, device="meta")
     assert distillation_loss(model.to("meta")(images), *teachers.guess(images)).is_meta
-
-
-@pytest.mark.parametrize(
-    ("given", "name", "pretrained", "expected"),
-    [
-        ({}, "flawnet", True, True),
-        ({}, "emn-net", True, False),
-        ({}, "flawnet", False, False),
-        ({"epochs": 5}, "flawnet", True, False),
-        ({"init": "champion"}, "flawnet", True, False),
-        ({"distil": False}, "flawnet", True, False),
-        ({"distil": True, "epochs": 5}, "yolo11n", False, True),
-    ],
-)
-def test_only_flawnets_default_schedule_distils_unasked(given, name, pretrained, expected):
-    model = build_model(ModelParams(name=name), 1)
-    assert should_distil(TrainParams(**given), model, pretrained) is expected

@@ -28,7 +28,7 @@ from flawline.training.examples import Examples
 from flawline.training.hardware import Hardware
 from flawline.training.job import Checkpoint, Job, Point, Position
 from flawline.training.recipes import PAPERS, PAPERS_SIDE, choose_recipe, for_a_cpu
-from flawline.training.rounds import goes_on, planned_epochs, round_of, should_distil
+from flawline.training.rounds import goes_on, planned_epochs, round_of
 from flawline.training.supervision import Supervisor
 from flawline.training.team import team
 from flawline.training.trained import CURVES, Trained
@@ -59,7 +59,6 @@ def train(
     if not hardware.is_gpu:
         pixels = letterbox.width * letterbox.height
         recipe = for_a_cpu(recipe, params, len(train_split.images), pixels)
-    params = params.model_copy(update={"distil": should_distil(params, model, recipe.pretrained)})
     processes = hardware.count_processes(params, recipe.batch)
     job = Job(
         dataset, train_split, letterbox, model, recipe, params.seed, str(hardware.device), processes

@@ -17,13 +17,6 @@ COST = 3
 """All rounds together take about this many times as long as the first."""
 
 
-def should_distil(params: TrainParams, model: Detector, pretrained: bool) -> bool:
-    if params.distil != "auto":
-        return params.distil
-    is_default = (params.recipe, params.init, params.epochs) == ("flawline", "fresh", "auto")
-    return is_default and pretrained and model.params.name == "flawnet"
-
-
 def round_of(job: Job, start: Checkpoint) -> Job:
     """Return the round that `start` lies in. The job's own model is left untrained."""
     number = len(start.earlier)

@@ -12,7 +12,7 @@ class TrainParams(Section):
     init: Literal["fresh", "champion"] = "fresh"
     epochs: Count | Literal["auto"] = "auto"
     minutes: Positive | None = 30
-    distil: bool | Literal["auto"] = "auto"
+    distil: bool = False
     imgsz: Annotated[int, Field(ge=64, le=4096, multiple_of=32)] | Literal["auto"] = "auto"
     tiles: bool | Literal["auto"] = "auto"
     copy_paste: Share = 0
