@@ -58,4 +58,4 @@ def shared_areas(rows: Floats, columns: Floats) -> Floats:
 def overlaps(xyxy: Floats) -> Floats:
     """Return, for each pair of boxes, the share of the smaller that the other covers."""
     size = np.maximum(areas(xyxy), 1e-6)
-    return shared_areas(xyxy, xyxy) / np.minimum(size[:, None], size)
+    return np.divide(shared_areas(xyxy, xyxy), np.minimum(size[:, None], size))
