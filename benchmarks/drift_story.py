@@ -51,7 +51,7 @@ SMALL = Scale(
     "mix-up",
     images=100,
     shift=160,
-    tuning_epochs=10,
+    tuning_epochs=20,
     params={
         "train": {"epochs": 6, "imgsz": 160},
         "export": {"precision": "fp32"},
