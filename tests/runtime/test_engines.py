@@ -52,6 +52,12 @@ def test_an_engine_that_fails_the_golden_frames_is_not_used(bundle, monkeypatch)
         Inspector.load(bundle, engine="abacus")
 
 
+def test_onnx_runtime_leaves_the_cores_free_for_the_engine_that_is_timed_next(bundle):
+    session = Inspector.load(bundle, engine="onnxruntime")._engine._session
+    entry = session.get_session_options().get_session_config_entry
+    assert entry("session.force_spinning_stop") == "1"
+
+
 def test_heat_is_where_the_defect_is_and_not_where_the_good_mark_is(bundle):
     heat = Inspector.load(bundle).heat(frame(spot=60, mark=80))
     y, x = np.unravel_index(heat.argmax(), heat.shape)

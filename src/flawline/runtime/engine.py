@@ -68,6 +68,8 @@ class OnnxRuntime(Engine):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1 if parallel else self.threads
         options.log_severity_level = 3
+        # Or its threads spin for 50 ms after each view, on cores that other work needs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(model, options, [PROVIDERS[name]])
         # Without a provider's libraries, ONNX Runtime quietly uses the CPU.
         if self._session.get_providers()[0] != PROVIDERS[name]:

@@ -20,9 +20,7 @@ from flawline.runtime.engine import (
 EngineChoice = EngineName | Literal["auto"]
 # Integer kernels round differently from one processor to the next.
 GOLDEN_TOLERANCE = {"fp32": 0.01, "int8": 0.1}
-ROUNDS, VIEWS_PER_ROUND = 3, 5
-# An engine's threads spin for a moment after its last view, and would slow the next engine.
-SETTLE_SECONDS = 0.03
+ROUNDS, VIEWS_PER_ROUND = 3, 8
 
 
 def choose_engine(
@@ -57,7 +55,6 @@ def latencies_ms(engines: Sequence[Engine], view: Frame) -> list[float]:
     times: list[list[float]] = [[] for _ in engines]
     for _ in range(ROUNDS):
         for own, engine in zip(times, engines, strict=True):
-            time.sleep(SETTLE_SECONDS)
             for _ in range(VIEWS_PER_ROUND):
                 started = time.perf_counter()
                 engine(view)
