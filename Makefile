@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: demo test lint install wheels docs story check-install images check-images check-manifests
@@ -42,8 +42,10 @@ check-images: install
 check-manifests: install
 	.venv/bin/pytest tests/kubeflow/check_manifests.py
 
-.venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
+.venv/.installed: .venv/pyvenv.cfg pyproject.toml constraints.txt
 	.venv/bin/pip install --constraint constraints.txt --editable ".[dev]"
 	touch $@
 

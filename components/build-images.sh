@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds flawline:cpu, flawline:cuda and flawline:station, or those that are named.
-# FLAGS goes to buildah, as in FLAGS="--build-arg BASE=registry.plant.example/python:3.11".
+# FLAGS goes to buildah, as in FLAGS="--build-arg BASE=registry.plant.example/python:3.14".
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -1,5 +1,5 @@
 # A station: flawline-edge, without torch. Mount the folder that holds station.yaml at /station.
-ARG BASE=docker.io/library/python:3.11.13-slim-bookworm
+ARG BASE=docker.io/library/python:3.14.8-slim-bookworm
 FROM ${BASE}
 
 ARG EXTRAS=openvino

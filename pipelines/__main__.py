@@ -109,7 +109,7 @@ def schedule(
 
 
 def _build(
-    name: str, cluster: "KubeflowParams", params_file: Path | None, settings: Sequence[str] | None
+    name: str, cluster: KubeflowParams, params_file: Path | None, settings: Sequence[str] | None
 ) -> Any:
     from pipelines.flows import build
 
@@ -118,7 +118,7 @@ def _build(
     return build(name, cluster, params_file.as_posix() if params_file else "", for_the_run)
 
 
-def _require_repository(cluster: "KubeflowParams", params_file: Path | None) -> None:
+def _require_repository(cluster: KubeflowParams, params_file: Path | None) -> None:
     if not cluster.repository:
         raise FlawlineError("kubeflow.repository is not set; give the git URL that runs fetch from")
     if params_file and (params_file.is_absolute() or ".." in params_file.parts):
@@ -128,7 +128,7 @@ def _require_repository(cluster: "KubeflowParams", params_file: Path | None) -> 
         )
 
 
-def _origin(cluster: "KubeflowParams") -> str:
+def _origin(cluster: KubeflowParams) -> str:
     return f"the data and params that are pushed to {cluster.repository} at {cluster.revision}"
 
 

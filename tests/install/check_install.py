@@ -1,6 +1,7 @@
 """`make check-install`: a stranger's installs, each in a new venv outside the checkout.
 
-It needs root, to become another user and to cut the network; and strace, and Debian's python3-venv.
+It needs root, to become another user and to cut the network; strace; and a Python that any user
+may run.
 """
 
 import json
@@ -20,7 +21,7 @@ from flawline.core.images import write_image
 from flawline.models.flawnet import TRUNK
 
 ROOT = Path(__file__).parents[2]
-PYTHON = "/usr/bin/python3"
+PYTHON = Path(sys.executable).resolve()
 # By epochs, so that a busy machine reaches the same champion.
 SCHEDULE = ["--set=train.minutes=null", "--set=train.epochs=3"]
 WATCH = ["strace", "-f", "--seccomp-bpf", "-qq", "-s300", "-etrace=connect,sendto,sendmmsg"]

@@ -88,11 +88,13 @@ def test_mqtt_catches_up_after_an_outage_and_a_restart(tmp_path, bundle):
 
 def test_mqtt_logs_in_over_tls_and_says_when_it_is_refused(tmp_path, bundle, monkeypatch):
     (folder := tmp_path / "broker").mkdir()
-    settings = ["password_file users", "certfile ca.pem", "keyfile ca.key"]
-    certificate = "-subj /CN=broker -addext subjectAltName=IP:127.0.0.1 -keyout ca.key -out ca.pem"
+    settings = ["password_file users", "certfile broker.pem", "keyfile broker.key"]
+    signed = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1"
     if not shutil.which("mosquitto_passwd"):
         pytest.skip("needs mosquitto as the MQTT broker")
-    run(*f"openssl req -x509 -newkey ed25519 -nodes {certificate}".split(), cwd=folder)
+    for name, more in (("ca", ""), ("stranger", ""), ("broker", signed)):
+        certificate = f"-subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
+        run(*f"openssl req -x509 -newkey ed25519 -nodes {certificate}".split(), cwd=folder)
     run("mosquitto_passwd", "-c", "-b", "users", "line", "secret", cwd=folder)
     with broker(folder, *settings) as mosquitto:
         output = {"type": "mqtt", "port": mosquitto.port, "username": "line"}
@@ -102,6 +104,9 @@ def test_mqtt_logs_in_over_tls_and_says_when_it_is_refused(tmp_path, bundle, mon
             until(lambda: "Not authorized" in str(station.faults.now()))
             monkeypatch.setenv("FLAWLINE_MQTT_PASSWORD", "secret")
             until(lambda: not station.faults.now())
+        outputs = [output | {"ca_file": folder / "stranger.pem"}]
+        with running(tmp_path, Feed(), bundle=bundle, outputs=outputs) as station:
+            until(lambda: "certificate verify failed" in str(station.faults.now()))
 
 
 def test_a_plc_reads_every_verdict_over_modbus_and_can_write_none(tmp_path, bundle):

@@ -92,3 +92,15 @@ def test_batches_repeat_with_the_seed_and_copy_paste_replaces_good_parts(dataset
     assert len(next(stream(share=(1, 2))).frames) == 16
     assert set(first.classes.unique().tolist()) - {NO_BOX} == {0, 1}
     assert set(next(stream(copy_paste=1)).classes.unique().tolist()) - {NO_BOX} == {0}
+
+
+def test_workers_get_no_copies_of_the_cached_images(dataset):
+    class NeverCopied(Examples):
+        def __getstate__(self):
+            pytest.fail("the images were sent to a worker")
+
+    letterbox = Letterbox(width=64, height=64, channels=1)
+    examples = NeverCopied(dataset, read_split(dataset, "train"), letterbox)
+    assert (
+        len(next(Batches(examples, 4, Augmentation()).stream(3, lambda: 0, workers=1)).frames) == 4
+    )

@@ -19,7 +19,7 @@ Logs = Annotated[
 ]
 
 
-def _places(logs: list[str] | None, params: "Params") -> list[str]:
+def _places(logs: list[str] | None, params: Params) -> list[str]:
     if not logs and not params.release.to:
         raise FlawlineError("name the verdict logs, or set release.to to the fleet's bucket")
     return logs or [str(params.release.to)]

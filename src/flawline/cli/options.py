@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from flawline.core.paths import exists
+
 if TYPE_CHECKING:
     from flawline.core.params import Params
 
@@ -35,10 +37,10 @@ def plain_app(about: str | None = None) -> typer.Typer:
     )
 
 
-def read_params(file: Path | None, settings: list[str] | None) -> "Params":
+def read_params(file: Path | None, settings: list[str] | None) -> Params:
     from flawline.core.params_file import PARAMS_FILE, resolve_params
 
-    if file is None and PARAMS_FILE.exists():
+    if file is None and exists(PARAMS_FILE):
         file = PARAMS_FILE
     return resolve_params(file, settings or ())
 

@@ -17,7 +17,7 @@ class Detections:
     scores: Floats
     classes: Ints
 
-    def __getitem__(self, kept: NDArray[np.bool_]) -> "Detections":
+    def __getitem__(self, kept: NDArray[np.bool_]) -> Detections:
         return Detections(self.xyxy[kept], self.scores[kept], self.classes[kept])
 
 

@@ -2,14 +2,13 @@
 
 import math
 import os
-import sys
 from pathlib import Path
 
 CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     # A container sees all of its node's cores, and threads past its quota only wait for each other.
     quota, period = CONTAINER_QUOTA.read_text().split() if CONTAINER_QUOTA.exists() else ("max", "")
     return cores if quota == "max" else min(cores, math.ceil(int(quota) / int(period)))

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from flawline.core.boxes import Floats, Ints, to_xyxy
 from flawline.core.errors import FlawlineError
+from flawline.core.paths import is_folder
 from flawline.core.records import Record, short_hash
 
 SplitName = Literal["train", "val", "test"]
@@ -106,7 +107,7 @@ class Split(Record):
 
 def read_split(dataset: Path, name: SplitName) -> Split:
     """Read one split of a prepared dataset, which must not be empty."""
-    if not dataset.is_dir():
+    if not is_folder(dataset):
         raise FlawlineError(f"{dataset}: no such folder; `flawline prepare` makes a dataset")
     split = Split.read(dataset / f"{name}.json", made_by="prepare")
     if not split.images:

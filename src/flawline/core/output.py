@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from flawline import __version__
 from flawline.core.errors import FlawlineError
+from flawline.core.paths import exists
 
 RECEIPT = "step.json"
 
@@ -67,7 +68,7 @@ def _refuse_foreign(out: Path, step: str) -> None:
         return
     try:
         ours = json.loads((out / RECEIPT).read_bytes())["step"] == step
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         ours = False
     if not ours:
         raise FlawlineError(
@@ -78,4 +79,4 @@ def _refuse_foreign(out: Path, step: str) -> None:
 def require_folders(paths: Sequence[Path]) -> None:
     for path in paths:
         if not path.is_dir():
-            raise FlawlineError(f"{path}: {'not a' if path.exists() else 'no such'} folder")
+            raise FlawlineError(f"{path}: {'not a' if exists(path) else 'no such'} folder")

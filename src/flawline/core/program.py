@@ -28,7 +28,7 @@ def stop_on_sigterm() -> None:
     """Treat SIGTERM as Ctrl-C, and lose neither: Python drops one that lands in a finaliser."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    def stop_again(dropped: "sys.UnraisableHookArgs") -> None:
+    def stop_again(dropped: sys.UnraisableHookArgs) -> None:
         if dropped.exc_type is KeyboardInterrupt:
             threading.Timer(STOP_AGAIN_S, signal.raise_signal, [signal.SIGTERM]).start()
         else:

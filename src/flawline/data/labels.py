@@ -49,7 +49,7 @@ def number(value: Any, what: str) -> float:
     try:
         if not isinstance(value, bool) and math.isfinite(parsed := float(value)):
             return parsed
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     if value is None:
         raise LabelError(f"{what} is missing")

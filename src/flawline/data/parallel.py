@@ -2,22 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import TypeVar
 
 from joblib import Parallel, delayed
 
 from flawline.core.cores import usable_cores
 from flawline.core.progress import progress
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _MOST_WORKERS = 8
 # Threads queue for the interpreter between their calls of OpenCV, but processes are slow to start.
 LEAST_FOR_PROCESSES = 3000
 
 
-def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item], doing: str) -> list[Result]:
+def map_on_cores[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], doing: str
+) -> list[Result]:
     """Return each item's result in order.
 
     `work` may be sent to another process: keep it small, and its paths absolute.

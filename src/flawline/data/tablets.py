@@ -105,9 +105,9 @@ class TabletLine:
         """Return the brightness of a domed, bevelled, scored tablet, and its soft outline."""
         x = np.arange(side, dtype=np.float32)[None] - (side - 1) / 2
         y = x.T
-        distance = np.sqrt(x * x + y * y)
+        distance: Floats = np.sqrt(x * x + y * y)
         turn = rng.uniform(0, np.pi)
-        across_score = np.abs(x * float(np.cos(turn)) + y * float(np.sin(turn)))
+        across_score: Floats = np.abs(x * float(np.cos(turn)) + y * float(np.sin(turn)))
         # Wide, straight and soft, so that nobody takes the score for a crack.
         score = _ramp(1 - across_score / 6.5) * _ramp((radius - 13 - distance) / 8)
         bevel = np.maximum(distance - (radius - 10), 0)

@@ -1,13 +1,12 @@
 """COCO's average precision, computed by faster-coco-eval."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from typing_extensions import TypedDict
 
 from flawline.core.boxes import Detections, to_xywh
 from flawline.core.dataset import Split

@@ -13,6 +13,7 @@ from pydantic import RootModel
 from flawline.core.dataset import Split
 from flawline.core.errors import FlawlineError
 from flawline.core.images import read_image
+from flawline.core.paths import is_folder
 from flawline.core.progress import progress
 from flawline.core.records import Record
 from flawline.evaluation.coco import MIN_SCORE, Accuracy, CocoScores, Prediction, named_predictions
@@ -96,7 +97,7 @@ class Evidence:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        if not folder.is_dir():
+        if not is_folder(folder):
             raise FlawlineError(f"{folder}: no such folder; `flawline evaluate` makes evidence")
         trial = Trial.read(folder / "trial.json", "evaluate")
         trial.dataset = (folder / trial.dataset).resolve()

@@ -28,7 +28,7 @@ def fingerprint(key: Ed25519PublicKey) -> str:
 def read_private_key(path: Path) -> Ed25519PrivateKey:
     try:
         key = serialization.load_pem_private_key(_read(path), password=None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except ValueError, TypeError, UnsupportedAlgorithm:
         key = None
     if not isinstance(key, Ed25519PrivateKey):
         raise FlawlineError(f"{path} is not an Ed25519 private key; `flawline keygen` makes one")
@@ -41,7 +41,7 @@ def read_public_key(path: Path) -> Ed25519PublicKey:
         raise FlawlineError(f"{path} is a private key, which no station may hold; use its .pub")
     try:
         key = serialization.load_pem_public_key(content)
-    except (ValueError, UnsupportedAlgorithm):
+    except ValueError, UnsupportedAlgorithm:
         key = None
     if not isinstance(key, Ed25519PublicKey):
         raise FlawlineError(f"{path} is not an Ed25519 public key; `flawline keygen` makes one")

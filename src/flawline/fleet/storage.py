@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from flawline.core.errors import FlawlineError
 from flawline.core.images import visible_files
+from flawline.core.paths import is_folder
 
 MOST_BYTES = 2**30
 
@@ -75,7 +76,7 @@ class Folder(Storage):
 
     def keys(self, folder: str = "") -> list[str]:
         with self._faults(folder):
-            files = visible_files(path) if (path := self.root / folder).is_dir() else []
+            files = visible_files(path) if is_folder(path := self.root / folder) else []
             return sorted(file.relative_to(self.root).as_posix() for file in files)
 
     def folders(self, folder: str) -> list[str]:

@@ -31,6 +31,7 @@ from typing import Any, Literal
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from flawline.core.errors import FlawlineError
+from flawline.core.paths import exists
 from flawline.core.progress import note
 from flawline.fleet.storage import Folder, Storage, is_url, open_storage
 
@@ -137,7 +138,7 @@ def find_logs(place: str | Path) -> list[Log]:
     """Return the logs in a bucket or folder, each station's oldest first, or the one file named."""
     if not is_url(place):
         path = Path(place).expanduser()
-        if not path.exists():
+        if not exists(path):
             raise FlawlineError(f"{path}: no such file or folder")
         if not path.is_dir():
             return [Log(Folder(path.parent), path.name)]

@@ -28,7 +28,7 @@ class Strictness:
     tolerance: float
     """Multiplies the least change that matters."""
 
-    def share(self, part: float) -> "Strictness":
+    def share(self, part: float) -> Strictness:
         return Strictness(self.alpha * part, self.tolerance)
 
 
@@ -76,7 +76,10 @@ def has_risen(baseline: Flags, window: Flags, least: float, strictness: Strictne
     limit = max(
         least * strictness.tolerance, rise_at(odds), min(WANDERS * wandering, rise_at(2 * odds))
     )
-    return window.mean() - before > limit and _chance_of_rise(baseline, window) < strictness.alpha
+    return (
+        bool(window.mean() - before > limit)
+        and _chance_of_rise(baseline, window) < strictness.alpha
+    )
 
 
 def _chance_of_rise(baseline: Flags, window: Flags) -> float:

@@ -31,7 +31,7 @@ class Comparison:
     bundle_window: Frames
 
     @classmethod
-    def of(cls, history: Frames, reference: Frames | None, params: MonitorParams) -> "Comparison":
+    def of(cls, history: Frames, reference: Frames | None, params: MonitorParams) -> Comparison:
         def split(frames: Frames, given: Frames | None) -> tuple[Frames, Frames]:
             if given is not None:
                 return sample(given, params.baseline_frames), frames[-params.window_frames :]

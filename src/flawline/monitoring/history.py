@@ -120,7 +120,7 @@ class History:
                 if heading.format > FORMAT:
                     raise _NewerError(f"{log} has format {heading.format}; upgrade flawline")
                 yield heading, text
-        except (StorageError, _NewerError):
+        except StorageError, _NewerError:
             raise
         except FlawlineError as error:  # one damaged upload must not blind the whole fleet
             self._skip(str(error))

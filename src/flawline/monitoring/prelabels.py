@@ -48,7 +48,7 @@ def refuse_worked_on(folder: Path) -> None:
         is_untouched = json.loads((folder / MODEL_LABELLED).read_bytes())["folder"] == _folder_hash(
             folder
         )
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         is_untouched = False
     if not is_untouched:
         raise FlawlineError(f"{folder} may hold a person's labels; choose a new or empty folder")

@@ -81,7 +81,7 @@ class Drift(Record):
     @classmethod
     def of(
         cls, stations: list[StationDrift], lines: int, skipped_lines: int, notes: list[str]
-    ) -> "Drift":
+    ) -> Drift:
         words = {station.drift for station in stations}
         drift = True if True in words else False if words == {False} else None
         reasons = [text for s in stations if s.drift is drift for text in s.reasons()]

@@ -10,6 +10,8 @@ from tempfile import TemporaryDirectory
 from mlflow import MlflowClient
 from mlflow.utils.file_utils import local_file_uri_to_path
 
+from flawline.core.paths import exists
+
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlartifacts"
 _IN_A_PROJECT = re.compile(rf"file:.*/{ARTIFACTS}")
@@ -57,4 +59,4 @@ def _move_runs(database: sqlite3.Connection, former: str, home: str) -> None:
 
 
 def _exists(uri: str) -> bool:
-    return Path(local_file_uri_to_path(uri)).exists()
+    return exists(Path(local_file_uri_to_path(uri)))

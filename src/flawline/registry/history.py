@@ -21,7 +21,7 @@ def now() -> datetime:
 def _who() -> str:
     try:
         user = os.environ.get("MLFLOW_TRACKING_USERNAME") or getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have a number and no name
+    except KeyError, OSError:  # a container's user may have a number and no name
         user = str(os.getuid())
     return f"{user}@{platform.node()}"
 

@@ -103,6 +103,6 @@ def _closing(store: Store, run_id: str) -> Iterator[None]:
 def _git(project: Path, *arguments: str) -> str | None:
     try:
         output = subprocess.run(["git", *arguments], cwd=project, capture_output=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return None
     return output.stdout.decode(errors="replace").strip()

@@ -19,6 +19,7 @@ from requests import RequestException
 from sqlalchemy.exc import DBAPIError
 
 from flawline.core.errors import FlawlineError
+from flawline.core.paths import exists
 from flawline.core.progress import waiting
 from flawline.registry.database import (
     ARTIFACTS,
@@ -42,7 +43,7 @@ class Store:
     @property
     def exists(self) -> bool:
         """False until something is stored, so that a mere question creates no files."""
-        return not self._is_own or (self.project / DATABASE).exists()
+        return not self._is_own or exists(self.project / DATABASE)
 
     @cached_property
     def lock(self) -> AbstractContextManager[Any]:

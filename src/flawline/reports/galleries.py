@@ -85,7 +85,7 @@ def _picture(evidence: Evidence, item: LabelledImage, frame: Frame, caption: str
         small,
         caption + (" (detail)" if (x2 - x1, y2 - y1) != size_wh(frame) else ""),
         item.image.source,
-        truth=list(map(placed, labels, item.xyxy)),
+        truth=list(map(placed, labels, item.xyxy, strict=True)),
         found=[placed(f"{d.label} {d.score:.2f}", d.box) for d in found],
     )
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from flawline.core.errors import BundleError
+from flawline.core.paths import is_folder
 from flawline.core.records import Record, short_hash
 from flawline.runtime.blank import Featureless
 from flawline.runtime.letterbox import Letterbox
@@ -73,7 +74,7 @@ class Bundle:
     @classmethod
     def open(cls, folder: Path) -> Self:
         """Read a bundle, raising `BundleError` unless every file matches the id."""
-        if not folder.is_dir():
+        if not is_folder(folder):
             raise BundleError(f"{folder}: no such folder; `flawline export` makes a bundle")
         manifest = _parse_manifest(folder / MANIFEST)
         files = {name: _read(folder / name) for name in manifest.files}

@@ -137,7 +137,7 @@ class Inspector:
         return np.asarray(cv2.resize(heat, size_wh(picture.frame)), np.float32)
 
     @cached_property
-    def _in_parallel(self) -> "Inspector":
+    def _in_parallel(self) -> Inspector:
         if self._engine.parallel or self.threads == 1:
             return self
         return Inspector(self.bundle, self.threads, self.engine, parallel=True)

@@ -8,6 +8,7 @@ import cv2
 
 from flawline.core.errors import FlawlineError
 from flawline.core.images import IMAGE_SUFFIXES, Frame, visible_files
+from flawline.core.paths import exists
 
 VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".webm", ".wmv"})
 
@@ -17,7 +18,7 @@ def list_media(sources: Sequence[Path]) -> list[Path]:
     suffixes = IMAGE_SUFFIXES | VIDEO_SUFFIXES
     media: list[Path] = []
     for source in sources:
-        if not source.exists():
+        if not exists(source):
             raise FlawlineError(f"{source}: no such file or folder")
         if not source.is_dir():
             media.append(source)

@@ -32,7 +32,7 @@ class Fleet(BaseModel):
             return f"{lines[0]}\nNo station has reported. `flawline station CONFIG` starts one."
         rows = [COLUMNS, *(self._row(member) for member in self.stations)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines += ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         lines += [
             f"{member.station}, {part}: {fault}"
             for member in self.stations

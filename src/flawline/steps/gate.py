@@ -8,6 +8,7 @@ from flawline.core.dataset import Split, read_split
 from flawline.core.errors import FlawlineError
 from flawline.core.output import output_folder
 from flawline.core.params import GateParams
+from flawline.core.paths import is_folder
 from flawline.evaluation.checks import decide
 from flawline.evaluation.decision import DECISION, Decision
 from flawline.evaluation.evidence import Evidence
@@ -67,7 +68,7 @@ def _rerun(registry: Registry, challenger: Evidence, renamed: Mapping[str, str])
 
 def _test_split(evidence: Evidence) -> Split:
     dataset = evidence.trial.dataset
-    if not dataset.is_dir():
+    if not is_folder(dataset):
         raise FlawlineError(f"{dataset}: no such folder; give the evidence's dataset with --data")
     test = read_split(dataset, "test")
     if test.hash != evidence.trial.test_split:

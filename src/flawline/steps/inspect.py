@@ -32,9 +32,7 @@ class _Shot(NamedTuple):
     frame: Frame | Path
 
 
-def inspect(
-    bundle: Path, sources: Sequence[Path], draw: Path | None = None
-) -> Generator[Verdict, None, None]:
+def inspect(bundle: Path, sources: Sequence[Path], draw: Path | None = None) -> Generator[Verdict]:
     inspector = Inspector.load(bundle)
     media = dict(enumerate(list_media(sources), 1))
     shots = (_Shot(number, *named) for number, path in media.items() for named in frames_of(path))

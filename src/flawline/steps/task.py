@@ -53,7 +53,7 @@ class Task:
             raise FlawlineError("release.to is not set, so there are no stations' logs to read")
         return self.params.release.to
 
-    def registry(self) -> AbstractContextManager["Registry"]:
+    def registry(self) -> AbstractContextManager[Registry]:
         # Late, since half of the tasks need no MLflow.
         from flawline.registry.versions import open_registry
 
@@ -95,7 +95,7 @@ def with_secret_key(params: ReleaseParams) -> Iterator[ReleaseParams]:
         yield params.model_copy(update={"key": Path(file.name)})
 
 
-def figures(headline: "Headline") -> dict[str, float]:
+def figures(headline: Headline) -> dict[str, float]:
     """Return what was measured as plain numbers, for KFP's table of metrics."""
     found = {"map50": headline.map50}
     for name in ("escape_rate", "false_reject_rate"):

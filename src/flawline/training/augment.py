@@ -110,5 +110,5 @@ def _place(
     return rng.uniform(low, high)
 
 
-def _bytes(levels: NDArray[np.floating]) -> NDArray[np.uint8]:
+def _bytes(levels: NDArray[np.number]) -> NDArray[np.uint8]:
     return levels.round().clip(0, 255).astype(np.uint8)

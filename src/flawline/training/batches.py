@@ -1,6 +1,7 @@
 """An endless stream of training batches, each fixed by the seed and its step's number."""
 
 import gc
+import sys
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 from typing import NamedTuple, Self
@@ -74,7 +75,14 @@ class Batches(Dataset[tuple[NDArray[np.generic], ...]]):
         gc.collect()  # or a forked worker would try to free an earlier training's CUDA graph
         # Arrays travel through a pipe, where tensors would need a container's scarce /dev/shm.
         loader = DataLoader(
-            self, None, sampler=orders, num_workers=workers, collate_fn=tuple, worker_init_fn=_alone
+            self,
+            None,
+            sampler=orders,
+            num_workers=workers,
+            collate_fn=tuple,
+            worker_init_fn=_alone,
+            # Forked workers share the cached images; any others would each get a copy.
+            multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
         )
         return (Batch(*map(torch.from_numpy, arrays)) for arrays in loader)
 

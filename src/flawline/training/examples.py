@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice, tee
+from itertools import batched, islice, tee
 from pathlib import Path
 
 import psutil
@@ -67,7 +67,7 @@ class Examples:
         views = (view for frame in ahead for view in letterbox.views(frame))
         at_once = max(1, PIXELS_AT_ONCE // (letterbox.width * letterbox.height))
         outputs = (
-            out for some in iter(lambda: list(islice(views, at_once)), []) for out in model(some)
+            out for some in batched(views, at_once, strict=False) for out in model(list(some))
         )
         found = []
         for image, scaled in zip(self.split.images, frames, strict=True):

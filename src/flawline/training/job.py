@@ -32,7 +32,7 @@ class Position(BaseModel):
     def all_steps(self) -> int:
         return self.earlier_steps + self.step
 
-    def next_round(self) -> "Position":
+    def next_round(self) -> Position:
         return Position(earlier_steps=self.all_steps, seconds=self.seconds, curves=self.curves)
 
 

@@ -128,6 +128,10 @@ def _tls_context(config: MqttConfig) -> ssl.SSLContext | None:
     if not config.tls and not config.ca_file:
         return None
     try:
-        return ssl.create_default_context(cafile=config.ca_file)
+        context = ssl.create_default_context(cafile=config.ca_file)
     except OSError as error:
         raise FlawlineError(f"{config.ca_file}: {error.strerror}") from error
+    if config.ca_file:
+        # A plant's own CA, as `openssl req -x509` makes it, lacks extensions that this asks for.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context

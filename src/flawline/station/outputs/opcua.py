@@ -50,11 +50,14 @@ class OpcUa(PlcServer):
     async def serve(self) -> None:
         server = await self._make_server()
         index = await server.register_namespace(NAMESPACE)
-        station = await server.nodes.objects.add_object(f"ns={index};s=Station", f"{index}:Station")
+        station = await server.nodes.objects.add_object_with_id(*_named("Station", index))
         shown = self.values()
-        nodes = {name: ua.NodeId.from_string(f"ns={index};s={name}") for name in TYPES}
-        for name, node in nodes.items():
-            await station.add_variable(node, f"{index}:{name}", shown[name], TYPES[name])
+        nodes = {
+            name: await station.add_variable_with_id(
+                *_named(name, index), ua.Variant(shown[name], kind)
+            )
+            for name, kind in TYPES.items()
+        }
         async with server:
             self.listening.set_result(None)
             while not self.closing.is_set():
@@ -62,8 +65,7 @@ class OpcUa(PlcServer):
                 for name, value in self.values().items():
                     if value != shown[name]:
                         shown[name] = value
-                        variant = ua.Variant(value, TYPES[name])
-                        await server.write_attribute_value(nodes[name], ua.DataValue(variant))
+                        await nodes[name].write_value(value, TYPES[name])
 
     async def _make_server(self) -> Server:
         server = Server()
@@ -75,3 +77,7 @@ class OpcUa(PlcServer):
         server.set_identity_tokens([ua.AnonymousIdentityToken])
         server.allow_remote_admin(False)
         return server
+
+
+def _named(name: str, namespace: int) -> tuple[ua.NodeId, ua.QualifiedName]:
+    return ua.NodeId.from_string(f"ns={namespace};s={name}"), ua.QualifiedName(name, namespace)

@@ -12,6 +12,7 @@ from threading import Event
 from flawline.core.errors import FlawlineError, ImageError
 from flawline.core.images import IMAGE_SUFFIXES, read_image, visible_files
 from flawline.core.output import require_folders
+from flawline.core.paths import is_folder
 from flawline.fleet.storage import Folder
 from flawline.runtime.sources import frames_of, is_video
 from flawline.station.config import FolderConfig
@@ -99,7 +100,7 @@ class WatchedFolder(Source):
 
     def _look(self) -> list[tuple[int, Path]]:
         """Return the new files that are as they were at the last look."""
-        if not self._config.path.is_dir():
+        if not is_folder(self._config.path):
             raise FlawlineError(f"{self._config.path} is gone")
         present: dict[int, tuple[int, Path]] = {}
         for path in filter(_is_image, visible_files(self._config.path)):
