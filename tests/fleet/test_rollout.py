@@ -10,6 +10,7 @@ from itertools import groupby
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import pytest
+from asyncua import ua
 from asyncua.sync import Client
 from builders import free_port
 from kept_frames import find_kept
@@ -187,7 +188,7 @@ def test_ten_stations_go_through_canary_release_outages_and_rollback_and_lose_no
             until(lambda: {logged(tmp_path / n)[-1]["bundle"] for n in NAMES} == {ids[version]}, 1)
             assert plc.read_holding_registers(10).registers == [version]
             with Client(f"opc.tcp://127.0.0.1:{opcua['port']}/", timeout=60) as scada:
-                until(lambda: scada.get_node("ns=2;s=Version").read_value() == version)
+                until(lambda: scada.get_node(ua.NodeId("Version", 2)).read_value() == version)
 
         ids = {version: bundle_id(bundle) for version, bundle in bundles.items()}
         crown(2)

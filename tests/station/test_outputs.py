@@ -159,7 +159,8 @@ def test_a_plc_subscribes_over_opc_ua_and_can_write_nothing(tmp_path, bundle):
     with running(tmp_path, Feed(), bundle=bundle, outputs=[{"type": "opcua", "port": port}]) as s:
         with Client(f"opc.tcp://127.0.0.1:{port}/", timeout=60) as plc:
             nodes = {
-                n.read_browse_name().Name: n for n in plc.get_node("ns=2;s=Station").get_children()
+                n.read_browse_name().Name: n
+                for n in plc.get_node(ua.NodeId("Station", 2)).get_children()
             }
             plc.create_subscription(20, Handler()).subscribe_data_change(nodes["Sequence"])
             s.judge(GOOD, Shot("fed", BAD, "lot-7"))
@@ -181,7 +182,7 @@ def test_a_plc_subscribes_over_opc_ua_and_can_write_nothing(tmp_path, bundle):
                 nodes["Verdict"].write_value(1, ua.VariantType.UInt16)
         admin = Client(f"opc.tcp://admin:any@127.0.0.1:{port}/", timeout=60)
         with pytest.raises(ua.UaError), admin:
-            admin.get_node("ns=2;s=Verdict").write_value(1, ua.VariantType.UInt16)
+            admin.get_node(ua.NodeId("Verdict", 2)).write_value(1, ua.VariantType.UInt16)
 
 
 @pytest.mark.parametrize("kind", ["modbus", "web"])
