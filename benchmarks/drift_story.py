@@ -53,7 +53,7 @@ SMALL = Scale(
     shift=160,
     tuning_epochs=20,
     params={
-        "train": {"epochs": 6, "imgsz": 160},
+        "train": {"epochs": 20, "imgsz": 160},
         "export": {"precision": "fp32"},
         "gate": {
             "min_map50": 0,

@@ -1,6 +1,7 @@
 """Small made-to-order inputs. The model here is written by hand, so its answers are known."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -59,7 +60,7 @@ def free_port():
 
 
 @contextmanager
-def server(command, port, cwd, env=None):
+def server(command, port, cwd, env=None, stop_signal=signal.SIGKILL):
     """Run a server on loopback, in a process group of its own, until the block ends."""
     with (cwd / "server.log").open("w") as log:
         process = subprocess.Popen(
@@ -80,7 +81,7 @@ def server(command, port, cwd, env=None):
         yield
     finally:
         if process.poll() is None:
-            os.killpg(process.pid, 9)
+            os.killpg(process.pid, stop_signal)
         process.wait()
 
 

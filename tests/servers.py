@@ -16,17 +16,17 @@ KEY, SECRET, REGION = "test", "test-secret", "us-east-1"
 class Server:
     """`env` holds the variables that point a client at it."""
 
-    def __init__(self, folder, command, port, own_env):
+    def __init__(self, folder, command, port, own_env, **options):
         folder.mkdir(parents=True, exist_ok=True)
         self.url, self.env = f"http://127.0.0.1:{port}", {}
-        self._launch = lambda: server(command, port, folder, own_env)
+        self._launch = lambda: server(command, port, folder, own_env, **options)
         self._running = ExitStack()
 
     def start(self):
         self._running.enter_context(self._launch())
 
     def stop(self):
-        """Kill it, as a power cut would."""
+        """Kill it, as a power cut would, unless it was given a `stop_signal`."""
         self._running.close()
 
 

@@ -26,7 +26,7 @@ ELSEWHERE = {
     r"make demo": "tests/flow/test_dvc.py",
     r"make docs": "tests/manual/test_pages.py",
     r"make (wheels|check-install)": "tests/install/check_install.py",
-    r".*pip (download|install)|python3 -m venv": "tests/install/check_install.py",
+    r".*pip (download|install)|python\S* -m venv": "tests/install/check_install.py",
     r"make images|for tag in": "tests/kubeflow/check_images.py",
     r".*kubectl": "tests/kubeflow/check_manifests.py",
     r"python -m pipelines (submit|schedule)": "tests/kubeflow/test_cluster.py",

@@ -4,6 +4,7 @@ import json
 import os
 import queue
 import shutil
+import signal
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -124,10 +125,12 @@ def broker(folder, *settings):
     if not program:
         pytest.skip("needs mosquitto as the MQTT broker")
     port = free_port()
-    instance = Server(folder, [program, "-c", "mosquitto.conf"], port, {})
+    # It saves as it stops. Saving after every message would swamp a slow machine.
+    command = [program, "-c", "mosquitto.conf"]
+    instance = Server(folder, command, port, {}, stop_signal=signal.SIGTERM)
     lines = [
         *(f"listener {port} 127.0.0.1", "user root", "max_queued_messages 0"),
-        *("persistence true", "autosave_interval 1", "autosave_on_changes true"),
+        "persistence true",
         *(settings or ["allow_anonymous true"]),
     ]
     (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")

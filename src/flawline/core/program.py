@@ -44,4 +44,10 @@ def collect_garbage_seldom() -> None:
     again, and once more at the end.
     """
     gc.set_threshold(NEW_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    # Triton, which torch's optimisers load, would print a page about objects that were never freed.
+    if "triton" not in sys.modules:
+        gc.freeze()
