@@ -51,9 +51,9 @@ SMALL = Scale(
     "mix-up",
     images=100,
     shift=160,
-    tuning_epochs=20,
+    tuning_epochs=30,
     params={
-        "train": {"epochs": 20, "imgsz": 160},
+        "train": {"epochs": 12, "imgsz": 160},
         "export": {"precision": "fp32"},
         "gate": {
             "min_map50": 0,
