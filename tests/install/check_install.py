@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 
 import pytest
 from builders import frame, make_bundle
-from huggingface_hub import hf_hub_download
 
 from flawline.core.images import write_image
 from flawline.models.flawnet import TRUNK
+from flawline.models.pretrained import _fetch
 
 ROOT = Path(__file__).parents[2]
 PYTHON = Path(sys.executable).resolve()
@@ -70,7 +70,7 @@ def wheel_of(project, out):
 
 def test_the_wheel_as_a_plain_user_in_an_awkward_path_with_no_network(outside):
     wheel, pins = wheel_of(ROOT, outside), shutil.copy(ROOT / "constraints.txt", outside)
-    backbone = shutil.copy(hf_hub_download(f"timm/{TRUNK}", "model.safetensors"), outside)
+    backbone = shutil.copy(_fetch(f"timm/{TRUNK}"), outside)
     stranger = Stranger(outside / "mes modèles d'été", user="nobody")
     stranger.run("pip", "install", "--no-cache-dir", "--constraint", pins, wheel)
     calls = stranger.reach_a_champion(f"--set=model.pretrained={backbone}", under=["unshare", "-n"])

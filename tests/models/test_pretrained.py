@@ -1,3 +1,7 @@
+from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
+
 import pytest
 import timm
 import torch
@@ -133,3 +137,24 @@ def test_a_bad_file_is_refused_with_a_remedy(tmp_path, name, file, write, cause)
     write(tmp_path / file)
     with pytest.raises(FlawlineError, match=f"{file} .*{cause}.*model.pretrained=false"):
         start(name, tmp_path / file)
+
+
+def test_a_timeout_that_means_no_limit_still_lets_the_hub_be_asked(monkeypatch, tmp_path):
+    asked = []
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        Thread(target=hub.handle_request, daemon=True).start()
+        download = partial(
+            pretrained.hf_hub_download, endpoint=f"http://127.0.0.1:{hub.server_port}"
+        )
+        monkeypatch.setattr(pretrained, "hf_hub_download", download)
+        with pytest.raises(FlawlineError, match="cannot download"):
+            pretrained.load_pretrained(build_model(ModelParams(), 1), ModelParams())
+    assert asked[0].endswith("/model.safetensors")

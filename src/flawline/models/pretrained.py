@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from timm.models import get_pretrained_cfg
 from torch import Tensor
 
@@ -16,6 +16,7 @@ from flawline.models.trunk import TrunkStage, even_out_channels
 from flawline.models.weight_files import Tensors, read_tensors
 
 HUB_FILE = "model.safetensors"
+LONGEST_WAIT_S = 24 * 3600
 STEM_KERNELS = "conv_stem.weight"
 STEM_MEANS = "bn1.running_mean"
 CLASS_OUTPUTS = re.compile(r"model\.\d+\.cv3\.\d\.2\.(weight|bias)")
@@ -49,6 +50,8 @@ def _fetch(repository: str) -> Path:
     if isinstance(cached, str):
         return Path(cached)
     note(f"Downloading {repository} from Hugging Face")
+    # People set a huge one to mean "no limit", which overflows in the hub's HTTP library.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_S)
     try:
         return Path(hf_hub_download(repository, HUB_FILE))
     # The hub's client lets through the errors of whichever HTTP library its version uses.
