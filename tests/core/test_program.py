@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 from builders import run
 
 STOPPED_IN_A_FINALISER = """
@@ -25,12 +22,11 @@ def test_a_stop_that_lands_in_a_finaliser_is_not_lost(tmp_path):
     assert run("python", "-c", STOPPED_IN_A_FINALISER, cwd=tmp_path) == "stopped\n"
 
 
-def test_a_program_that_trained_ends_in_silence():
+def test_a_program_that_trained_ends_in_silence(tmp_path):
     script = """
 import torch
 from flawline.core.program import collect_garbage_seldom
 collect_garbage_seldom()
 torch.optim.AdamW([torch.zeros(1, requires_grad=True)])
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    assert done.stderr == b""
+    assert run("python", "-c", script, cwd=tmp_path) == ""
