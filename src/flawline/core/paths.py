@@ -11,5 +11,9 @@ def exists(path: Path) -> bool:
     return True
 
 
+def is_file(path: Path) -> bool:
+    return exists(path) and path.is_file()
+
+
 def is_folder(path: Path) -> bool:
     return exists(path) and path.is_dir()

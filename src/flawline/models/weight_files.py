@@ -9,13 +9,14 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from flawline.core.errors import FlawlineError
+from flawline.core.paths import is_file
 
 Tensors = dict[str, Tensor]
 
 
 def read_tensors(path: Path) -> Tensors:
     """Return the tensors of an Ultralytics `.pt` checkpoint, or else of a safetensors file."""
-    if not path.is_file():
+    if not is_file(path):
         raise FlawlineError(f"{path} is a folder" if path.is_dir() else f"{path} does not exist")
     is_checkpoint = path.suffix.lower() == ".pt"
     try:

@@ -16,6 +16,7 @@ from flawline.core.images import visible_files
 from flawline.core.output import output_folder, require_folders
 from flawline.core.params import Params
 from flawline.core.params_file import PARAMS_FILE, resolve_params
+from flawline.core.paths import exists, is_file
 from flawline.core.progress import progress
 from flawline.core.records import short_hash
 from flawline.fleet.storage import is_url
@@ -106,7 +107,7 @@ def _open(order: Order) -> Iterator[_Project]:
 def _params_file(given: str, revision: Checkout | None) -> Path | None:
     name = Path(given or PARAMS_FILE)
     if revision is None:
-        return name if given or name.exists() else None
+        return name if given or exists(name) else None
     if found := revision.get(name):
         return found
     raise FlawlineError(f"{revision.name} has no {name}; commit and push it")
@@ -119,7 +120,7 @@ def _weights(params: Params, revision: Checkout | None) -> dict[Path, Path]:
     # An absolute path is a file of the image.
     named = named.expanduser()
     file = revision.get(named) if revision and not named.is_absolute() else named
-    if not (file and file.is_file()):
+    if not (file and is_file(file)):
         raise FlawlineError(
             f"model.pretrained: {revision.name if revision else '.'} has no {named}"
         )

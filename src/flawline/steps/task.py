@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from flawline.core.errors import FlawlineError
 from flawline.core.params import Params, ReleaseParams
 from flawline.core.params_file import PARAMS_FILE, resolve_params
+from flawline.core.paths import is_file
 from flawline.core.program import collect_garbage_seldom, plain_faults
 from flawline.core.records import Record
 
@@ -76,7 +77,7 @@ def task(plan_folder: str, settings: Sequence[str] = ()) -> Iterator[Task]:
 @contextmanager
 def inside(checkout: str) -> Iterator[None]:
     """Work in the project that `fetch` archived. With no archive, this folder is the project."""
-    if not Path(checkout).is_file():
+    if not is_file(Path(checkout)):
         yield
         return
     with TemporaryDirectory() as project, chdir(project):

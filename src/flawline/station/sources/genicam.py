@@ -6,6 +6,7 @@ from typing import Any
 
 from flawline.core.errors import FlawlineError
 from flawline.core.images import Frame
+from flawline.core.paths import is_file
 from flawline.station.config import GenicamConfig
 from flawline.station.sources.base import Camera, Shot
 from flawline.station.status import Faults
@@ -23,7 +24,7 @@ class GenicamCamera(Camera):
     def __init__(self, config: GenicamConfig, faults: Faults) -> None:
         if not find_spec(self.library):
             raise FlawlineError(f"this camera needs a library: pip install {self.library}")
-        if config.producer and not config.producer.is_file():
+        if config.producer and not is_file(config.producer):
             raise FlawlineError(f"{config.producer}: no such file")
         super().__init__(f"camera {config.serial or ''}".strip(), faults)
         self.config, self._count = config, 0

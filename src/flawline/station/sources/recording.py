@@ -8,6 +8,7 @@ from time import monotonic, sleep
 
 from flawline.core.errors import FlawlineError
 from flawline.core.images import Frame, read_image
+from flawline.core.paths import is_file
 from flawline.runtime.sources import frames_of, list_media
 from flawline.station.config import ReplayConfig, VideoConfig
 from flawline.station.sources.base import Shot, Source
@@ -17,7 +18,7 @@ MOST_REPLAY_BYTES = 200_000_000
 
 class Video(Source):
     def __init__(self, config: VideoConfig) -> None:
-        if not config.path.is_file():
+        if not is_file(config.path):
             raise FlawlineError(f"{config.path}: no such file")
         self._path = config.path
 
