@@ -4,18 +4,16 @@
     python benchmarks/inspection.py BUNDLE DATASET WORK [--frame WIDTHxHEIGHT]
 
 The stock models have random weights, so they find nothing and their NMS costs nothing.
-Each route counts with the median of its quickest round, since other work only ever adds time.
 WORK keeps their exports for the next run.
 """
 
 import argparse
-import time
 from contextlib import chdir
 from pathlib import Path
 
 import cv2
-import numpy as np
 from stock import as_yolo_data, load_yolo
+from turns import FRAMES, quickest_ms
 
 from flawline import Inspector
 from flawline.core.dataset import read_split
@@ -26,7 +24,6 @@ ROUTES = {
     ".onnx": {"format": "onnx", "simplify": False},
     "_int8_openvino_model": {"format": "openvino", "quantize": 8, "fraction": 0.1},
 }
-FRAMES, ROUNDS = 30, 10
 
 
 def stock_routes(dataset: Path, work: Path, size_hw: list[int], device: str):
@@ -73,19 +70,7 @@ def main() -> None:
     ours = f"{manifest.model} ({inspector.engine}, {manifest.precision})"
     size_hw = [manifest.input.height, manifest.input.width]
     stock = dict(stock_routes(options.dataset, options.work, size_hw, options.device))
-    routes = {ours: inspector.inspect, **stock}
-    times = {name: [] for name in routes}
-    for _ in range(ROUNDS):
-        for name, route in routes.items():
-            time.sleep(0.2)  # the last route's threads go on spinning for a while
-            route(frames[0])
-            for frame in frames:
-                started = time.perf_counter()
-                route(frame)
-                times[name].append(1000 * (time.perf_counter() - started))
-    best = {
-        name: np.median(np.reshape(own, (ROUNDS, -1)), axis=1).min() for name, own in times.items()
-    }
+    best = quickest_ms({ours: inspector.inspect, **stock}, frames)
     print(f"{frames[0].shape[1]}×{frames[0].shape[0]} frames at {manifest.input}; median ms")
     for name, ms in best.items():
         print(f"{name:34}{ms:8.2f}{ms / best[ours]:7.2f}×")

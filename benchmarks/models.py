@@ -7,12 +7,11 @@ a decoded frame to its verdict.
 """
 
 import argparse
-import time
 from pathlib import Path
 from typing import get_args
 
-import numpy as np
 from matplotlib.figure import Figure
+from turns import FRAMES, quickest_ms
 
 from flawline import Inspector
 from flawline.core.dataset import read_split
@@ -24,8 +23,6 @@ from flawline.registry.store import Store
 from flawline.steps.export import export
 from flawline.steps.train import train
 from flawline.training.trained import Trained
-
-FRAMES, ROUNDS = 20, 3
 
 
 def make(name, dataset, work, minutes):
@@ -44,13 +41,8 @@ def make(name, dataset, work, minutes):
 def latencies_ms(names, dataset, work):
     images = spread(read_split(dataset, "val").images, FRAMES)
     frames = [read_image(dataset / image.file_name) for image in images]
-    inspectors = {name: Inspector.load(work / name / "bundle") for name in names}
-    times = {name: [] for name in names}
-    for _ in range(ROUNDS):
-        for name, inspector in inspectors.items():
-            time.sleep(0.2)  # the last engine's threads go on spinning for a while
-            times[name] += [inspector.inspect(frame).latency_ms for frame in frames]
-    return {name: np.median(own) for name, own in times.items()}
+    routes = {name: Inspector.load(work / name / "bundle").inspect for name in names}
+    return quickest_ms(routes, frames)
 
 
 def main():
@@ -68,11 +60,11 @@ def main():
         start = "ImageNet" if trained.started_from else "random"
         row = f"{trained.minutes:.1f} | {trained.epochs} | {100 * metrics.map50:.1f} | {ms:.1f}"
         print(f"| `{name}` | {start} | {row} |")
-        plot.plot(ms, 100 * metrics.map50, "o", color="C0" if trained.started_from else "C7")
-        plot.annotate(name, (ms, 100 * metrics.map50), (5, 3), textcoords="offset points")
-    plot.set(xlabel="ms a frame", ylabel="test mAP50, %", ylim=(0, 100))
-    plot.set_xlim(0, 1.15 * plot.get_xlim()[1])
-    plot.set_title("Blue had pretrained weights", loc="left", fontsize="medium")
+        marker = "D" if trained.started_from else "o"
+        plot.plot(ms, 100 * metrics.map50, marker, label=name, alpha=0.8)
+    plot.set(xlabel="ms a frame", ylabel="test mAP50, %", xlim=(0, None))
+    plot.set_title("Diamonds had pretrained weights", loc="left", fontsize="medium")
+    plot.figure.legend(loc="outside right center", frameon=False)
     plot.figure.savefig(options.work / "models.svg", metadata={"Date": None})
 
 
