@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from flawline.runtime.inspector import Inspector
 
 __all__ = ["Inspector", "__version__"]
-__version__ = "0.6.0"
+__version__ = "0.6.1"
 
 # Libraries read these switches as they are imported, so this cannot wait for a first call.
 switch_off_telemetry()
